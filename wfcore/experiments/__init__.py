@@ -1,0 +1,1 @@
+"""The named settings, and the tuning, caching and workers that run them."""

@@ -1,0 +1,114 @@
+"""An arm is a named method with its optimizer and the grid on which it is tuned."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+from wfcore.checks import InputError, choice, number, several
+from wfcore.methods import Friction, Joint, Method, Plain
+from wfcore.methods.base import hyperparameters
+from wfcore.training.run import Optimizer
+
+DEFAULT_RATES = {"sgd": 0.01, "adam": 0.001}
+MOST_POINTS = 1000
+Point = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Arm:
+    """A method, its optimizer, and the values to try.
+
+    Args:
+        name: what tables and figures call it.
+        method: a `Method` subclass, or an instance whose fields hold fixed values.
+        optimizer: "sgd" or "adam".
+        rate: the learning rate; by default 0.01 for SGD and 0.001 for Adam.
+        grid: values to search, for fields of the method and for "rate". Every combination is
+            tried, and the one with the best mean validation accuracy is reported.
+        throughout: train the first task with this optimizer too, not with the experiment's.
+    """
+
+    name: str
+    method: Method | type[Method] = Plain
+    optimizer: str = "sgd"
+    rate: float | None = None
+    grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    throughout: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip():
+            raise InputError(f"An arm's name must be some text, not {self.name!r}.")
+        kind = self.method if isinstance(self.method, type) else type(self.method)
+        if not issubclass(kind, Method) or kind is Method:
+            raise InputError(f"Arm {self.name!r} needs a subclass of Method, not {self.method!r}.")
+        object.__setattr__(self, "optimizer", choice("optimizer", self.optimizer, DEFAULT_RATES))
+        rate = DEFAULT_RATES[self.optimizer] if self.rate is None else self.rate
+        object.__setattr__(self, "rate", number("rate", rate, positive=True))
+        grid = {}
+        for typed, values in self.grid.items():
+            key = choice(f"hyperparameter of {self.name!r}", typed, [*self.fields, "rate"])
+            grid[key] = tuple(dict.fromkeys(self._read_values(key, values)))
+        object.__setattr__(self, "grid", grid)
+        if (size := math.prod(map(len, grid.values()))) > MOST_POINTS:
+            raise InputError(
+                f"Arm {self.name!r} has {size:,} grid points; the limit is {MOST_POINTS:,}. "
+                "Search a coarse grid, then a fine one around its best point."
+            )
+        for point in self.points():
+            self.at(point)  # so that the method checks each value before any training
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The declared type of each of the method's hyperparameters."""
+        method: Any = self.method
+        return {field.name: field.type for field in dataclasses.fields(method)}
+
+    def _read_values(self, key: str, values: Any) -> tuple[Any, ...]:
+        if key == "rate":
+            return several(key, values, lambda value: number(key, value, positive=True))
+        if self.fields[key] in (float, "float"):
+            return several(key, values, lambda value: _finite(key, value))
+        return several(key, values, lambda value: value)
+
+    def points(self) -> list[Point]:
+        """Every combination of the grid's values; one empty point if there is no grid."""
+        return [dict(zip(self.grid, v, strict=True)) for v in product(*self.grid.values())]
+
+    def at(self, point: Point) -> tuple[Method, Optimizer]:
+        """The method and optimizer at one point of the grid."""
+        values = {key: value for key, value in point.items() if key in self.fields}
+        if isinstance(self.method, type):
+            method = self.method(**values)
+        else:
+            method = type(self.method)(**hyperparameters(self.method) | values)
+        return method, Optimizer(self.optimizer, point.get("rate", self.rate))
+
+
+def _finite(what: str, value: Any) -> float:
+    """A user's hyperparameter may be negative; the method is the judge of that."""
+    try:
+        if math.isfinite(result := float(value)):
+            return result
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"{what} must be a finite number, not {value!r}.")
+
+
+MUS = (10, 20, 50, 100, 200, 500)
+
+BUILT_IN = {
+    arm.name: arm
+    for arm in (
+        Arm("adam", optimizer="adam"),
+        Arm("sgd"),
+        Arm("adam-tuned", optimizer="adam", grid={"rate": (3e-7, 1e-6, 3e-6, 1e-5, 3e-5, 1e-4)}),
+        Arm("sgd-tuned", grid={"rate": (3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)}),
+        Arm("friction", Friction, grid={"mu": MUS}),
+        Arm("friction-adam", Friction, "adam", grid={"mu": (20, 50, 100, 200, 500, 1000)}),
+        Arm("friction-tuned", Friction, grid={"mu": MUS[1:5], "rate": (0.001, 0.01, 0.1)}),
+        Arm("joint", Joint, "adam"),
+    )
+}

@@ -1,0 +1,51 @@
+"""The code, libraries and hardware behind a run."""
+
+import functools
+import platform
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from wfcore.experiments.fingerprint import CODE, TRAINING_CODE
+from wfcore.folders import PACKAGE
+
+
+def _git(*arguments: str) -> str:
+    done = subprocess.run(
+        ["git", *arguments], cwd=PACKAGE, capture_output=True, text=True, check=False
+    )
+    return done.stdout.strip() if done.returncode == 0 else ""
+
+
+def _commit() -> str | None:
+    """The checkout's commit, marked if the training code has been edited since."""
+    if not ((PACKAGE.parent / ".git").exists() and shutil.which("git")):
+        return None
+    edited = _git("status", "--porcelain", "--", *TRAINING_CODE)
+    return _git("rev-parse", "HEAD") + ("-edited" if edited else "")
+
+
+def device_name(device: str) -> str:
+    if device != "cpu":
+        return torch.cuda.get_device_name(device)
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    name = model[1] if model else platform.processor()
+    return f"{name} ({torch.backends.cpu.get_cpu_capability()})"
+
+
+@functools.cache
+def environment(device: str) -> dict[str, Any]:
+    return {
+        "commit": _commit(),
+        "training_code": CODE[:16],
+        "device": device_name(device),
+        "python": platform.python_version(),
+        "torch": str(torch.__version__),
+        "numpy": np.__version__,
+    }

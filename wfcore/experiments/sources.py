@@ -1,0 +1,45 @@
+"""Where an experiment's tasks come from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from wfcore import datasets
+from wfcore.experiments.fingerprint import fingerprint
+from wfcore.folders import data_folder
+from wfcore.tasks import Task
+
+
+@dataclass(frozen=True)
+class Images:
+    """Built-in data sets, by name."""
+
+    names: tuple[str, ...]
+    sample: bool
+    # Carried along, since a worker keeps the environment that it was started with.
+    folder: Path = field(default_factory=data_folder)
+
+    def load(self, seed: int) -> Sequence[Task]:
+        return [datasets.load(name, sample=self.sample, folder=self.folder) for name in self.names]
+
+    def checksums(self) -> dict[str, Any]:
+        return {name: datasets.checksums(name, sample=self.sample) for name in self.names}
+
+
+@dataclass(frozen=True, eq=False)
+class Given:
+    """A user's own tasks."""
+
+    tasks: tuple[Task, ...]
+
+    def load(self, seed: int) -> Sequence[Task]:
+        return self.tasks
+
+    @cached_property
+    def _checksums(self) -> dict[str, Any]:
+        return {task.name: fingerprint([*task.train, *task.test]) for task in self.tasks}
+
+    def checksums(self) -> dict[str, Any]:
+        return self._checksums

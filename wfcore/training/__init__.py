@@ -1,0 +1,1 @@
+"""The one training loop, and the ways in which its step can run."""

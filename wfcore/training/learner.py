@@ -1,0 +1,151 @@
+"""One run while it trains: its model, data, state and record."""
+
+import copy
+import inspect
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map
+
+from wfcore.methods import Method, Plain, Stage, Tensors
+from wfcore.methods.base import hyperparameters
+from wfcore.tasks import Examples
+from wfcore.training import measure
+from wfcore.training.run import VALIDATION_SHARE, Outcome, Run
+from wfcore.training.step import Carry, Recipe
+
+Splits = list[dict[str, Examples]]
+
+
+def training_size(examples: int) -> int:
+    return examples - max(1, round(VALIDATION_SHARE * examples))
+
+
+def split_tasks(run: Run) -> Splits:
+    """Each task's train, validation and test examples, on the run's device."""
+    splits = []
+    for index, task in enumerate(run.protocol.tasks.load(run.seed)[: len(run.protocol.epochs)]):
+        rows = torch.randperm(len(task.train.labels), generator=_generator(run, "split", index))
+        size = training_size(len(rows))
+        parts = {"train": task.train.take(rows[:size]), "validation": task.train.take(rows[size:])}
+        if run.tested:
+            parts["test"] = task.test
+        splits.append({name: part.to(run.execution.device) for name, part in parts.items()})
+    return splits
+
+
+def _generator(run: Run, purpose: str, task: int) -> torch.Generator:
+    return torch.Generator().manual_seed(run.seed_for(purpose, task))
+
+
+class Learner:
+    """Calls a method's hooks at the boundaries of tasks, and measures its model."""
+
+    stage: Stage
+
+    def __init__(self, run: Run, splits: Splits, start: Outcome | None) -> None:
+        self.run, self.splits = run, splits
+        self.seed_globally("weights", 0)
+        self.model = run.protocol.model().to(run.execution.device).eval()
+        self.state: Any = {}
+        self.outcome = Outcome()
+        if start is not None:
+            self.outcome = copy.deepcopy(start)
+            self.model.load_state_dict(self.outcome.weights)
+            self.outcome.weights = {}
+
+    def seed_globally(self, purpose: str, task: int) -> None:
+        """Layers initialise themselves, and draw dropout masks, from torch's global generators."""
+        seed = self.run.seed_for(purpose, task)
+        torch.default_generator.manual_seed(seed)
+        if self.run.execution.device != "cpu":
+            torch.cuda.manual_seed(seed)
+
+    def method_in(self, task: int) -> Method:
+        return self.run.method if task > 0 or self.run.method.acts_on_first_task else Plain()
+
+    def _stage(self, task: int, purpose: str) -> Stage:
+        self.seed_globally(f"global {purpose}", task)
+        *earlier, examples = (split["train"] for split in self.splits[: task + 1])
+        generator = _generator(self.run, purpose, task)
+        return Stage(task, self.model.eval(), examples, tuple(earlier), self.state, generator)
+
+    def begin_task(self, task: int) -> tuple[Recipe, Carry]:
+        """Let the method consolidate the last task and set up this one."""
+        if task > 0:
+            self.state = self.run.method.end_task(self._stage(task - 1, "end"))
+        method, device = self.method_in(task), self.run.execution.device
+        self.stage = method.begin_task(self._stage(task, "begin"))
+        self.model = self.stage.model.to(device)
+        self.order = _generator(self.run, "order", task)
+        optimizer = self.run.optimizer if task > 0 else self.run.first_optimizer
+        parameters = dict(self.model.named_parameters())
+        weights = {name: w.detach() for name, w in parameters.items() if w.requires_grad}
+        floats = {k: v for k, v in hyperparameters(method).items() if isinstance(v, float)}
+        state = {} if self.stage.state is None else self.stage.state
+        carry = Carry(
+            weights=weights,
+            frozen={name: w.detach() for name, w in parameters.items() if not w.requires_grad},
+            buffers=dict(self.model.named_buffers()),
+            previous={name: w.clone() for name, w in weights.items()},
+            # Copied, so that state which aliases the model's weights does not move with them.
+            state=tree_map(
+                lambda leaf: torch.as_tensor(leaf).detach().to(device, copy=True), state
+            ),
+            rate=torch.tensor(optimizer.rate, device=device),
+            hyperparameters={k: torch.tensor(v, device=device) for k, v in floats.items()},
+        )
+        self.adopt(carry)
+        bfloat16 = self.run.execution.precision == "bfloat16"
+        wants_task = bool(self._keywords(task))
+        return Recipe(self.model, method, optimizer.name, task, wants_task, bfloat16, False), carry
+
+    def adopt(self, carry: Carry) -> None:
+        """Make the model and state views of `carry`, so that they follow each step."""
+        tensors = {**carry.weights, **carry.frozen, **carry.buffers}
+        for name, tensor in (*self.model.named_parameters(), *self.model.named_buffers()):
+            tensor.data = tensors[name]
+        self.carry, self.state = carry, carry.state
+        self.stage = self.stage._replace(model=self.model, state=carry.state)
+
+    def plan_epoch(self) -> tuple[Tensor, Tensors]:
+        """The rows to visit and the method's draws. A method's extra examples add no steps."""
+        task = self.stage.task
+        rows = torch.randperm(len(self.stage.examples.labels), generator=self.order)
+        rows = rows[: len(self.splits[task]["train"].labels)]
+        steps = math.ceil(len(rows) / self.run.protocol.batch_size)
+        self.model.eval()
+        draws = self.method_in(task).draw(self.stage, steps)
+        if not self.outcome.diverged:
+            self.outcome.steps += steps
+        return rows, draws
+
+    def _keywords(self, task: int) -> dict[str, int]:
+        return {"task": task} if "task" in inspect.signature(self.model.forward).parameters else {}
+
+    def evaluate(self, epoch: int) -> None:
+        """Record the accuracy on every task so far, unless the run has diverged."""
+        self.model.eval()
+        current, bfloat16 = self.stage.task, self.run.execution.precision == "bfloat16"
+        finite = all(w.isfinite().all() for w in self.carry.weights.values())
+        rows = []
+        for task, split in enumerate(self.splits[: current + 1]):
+            scores = {
+                name: measure.accuracy(self.model, part, self._keywords(task), bfloat16=bfloat16)
+                for name, part in split.items()
+                if name != "train"
+            }
+            finite = finite and not any(map(math.isnan, scores.values()))
+            rows.append({"after_task": current + 1, "epoch": epoch, "task": task + 1, **scores})
+        self.outcome.diverged |= not finite
+        if not self.outcome.diverged:
+            self.outcome.accuracy += rows
+
+    def finish_task(self, path: str, seconds: float) -> None:
+        self.outcome.paths.append(path)
+        self.outcome.seconds += seconds
+        if self.stage.task > 0 and not self.outcome.diverged:
+            rows = measure.movement(self.carry.previous, self.carry.weights)
+            self.outcome.movement += [{"task": self.stage.task + 1, **row} for row in rows]

@@ -1,0 +1,128 @@
+"""How the step runs: eagerly, compiled for a CPU, or stacked and replayed as a CUDA graph."""
+
+import functools
+import warnings
+from collections.abc import Callable
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map
+
+from wfcore.training.step import (
+    Batch,
+    Carry,
+    Recipe,
+    initial_moments,
+    train_step,
+    with_values,
+)
+
+
+class CannotStackError(Exception):
+    """The model or method does not run under vmap; train these runs one by one."""
+
+
+def warn_of_fallback(verb: str, error: BaseException) -> None:
+    reason = str(error).strip().partition("\n")[0]
+    warnings.warn(f"Could not {verb} the step, so it runs eagerly: {reason}", stacklevel=2)
+
+
+class Eager:
+    """Calls the step as it stands. `name` is the path that is really in use."""
+
+    name = "eager"
+
+    def __init__(self, recipe: Recipe, carry: Carry) -> None:
+        self.recipe, self.carry = recipe, carry
+        self.moments = initial_moments(recipe.optimizer, carry.weights)
+
+    def plainly(self, batch: Batch) -> None:
+        """The step with no speed-up. An epoch's short last batch always comes here."""
+        train_step(self.recipe, self.carry, self.moments, batch)
+
+    def __call__(self, batch: Batch) -> None:
+        self.plainly(batch)
+
+
+@functools.cache
+def _compiled_step() -> Callable[..., None]:
+    # The C++ wrapper saves about 50 microseconds of Python a step.
+    options: dict[str, str | int | bool] = {"cpp_wrapper": True}
+    return torch.compile(train_step, fullgraph=True, dynamic=False, options=options)
+
+
+class Compiled(Eager):
+    """One fused graph, reused by every run that differs only in its float values."""
+
+    name = "compiled"
+
+    def __init__(self, recipe: Recipe, carry: Carry) -> None:
+        super().__init__(recipe, carry)
+        self.traced = recipe._replace(method=with_values(recipe.method, carry.hyperparameters))
+        self.function: Callable[..., None] | None = None
+
+    def __call__(self, batch: Batch) -> None:
+        if self.name == "eager":
+            return self.plainly(batch)
+        try:
+            if self.function is None:
+                self.function = _compiled_step()
+                # Each model, method and optimizer is a recompilation; torch allows only eight.
+                with torch._dynamo.config.patch(recompile_limit=256):
+                    return self.function(self.traced, self.carry, self.moments, batch)
+            return self.function(self.traced, self.carry, self.moments, batch)
+        except Exception as error:  # a fault in the step itself is raised again, eagerly
+            self.plainly(batch)
+            warn_of_fallback("compile", error)
+            self.name = "eager"
+
+
+class Stacked(Eager):
+    """Many runs in one step, under vmap."""
+
+    name = "stacked"
+
+    def plainly(self, batch: Batch) -> None:
+        try:
+            super().plainly(batch)
+        except Exception as error:  # a fault in the step itself is raised again, unstacked
+            raise CannotStackError(error) from error
+
+
+class Graphed(Stacked):
+    """The stacked step, recorded once as a CUDA graph so that a step is a single launch."""
+
+    name = "graphed"
+    graph: "torch.cuda.CUDAGraph | None" = None
+
+    def __call__(self, batch: Batch) -> None:
+        if self.graph is None:
+            self.batch = tree_map(torch.clone, batch)
+            self.graph = self._record()
+        for fixed, new in zip(tree_leaves(self.batch), tree_leaves(batch), strict=True):
+            fixed.copy_(new)
+        self.graph.replay()
+
+    def _record(self) -> "torch.cuda.CUDAGraph":
+        # CUDA wants a warm-up on a side stream. It runs on copies, so it is not a training step.
+        carry, moments = tree_map(torch.clone, (self.carry, self.moments))
+        rehearsal = Stacked(self.recipe, carry)
+        rehearsal.moments = moments
+        stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            for _ in range(3):
+                rehearsal(self.batch)
+        torch.cuda.current_stream().wait_stream(stream)
+        graph = torch.cuda.CUDAGraph()
+        try:
+            with torch.cuda.graph(graph):
+                self.plainly(self.batch)
+        except RuntimeError as error:
+            raise CannotStackError(error) from error
+        return graph
+
+
+def stepper(path: str, recipe: Recipe, carry: Carry) -> Eager:
+    if path == "stacked":
+        return (Graphed if carry.rate.is_cuda else Stacked)(recipe, carry)
+    return (Compiled if path == "compiled" else Eager)(recipe, carry)

@@ -1,0 +1,96 @@
+"""What goes into a run, and what comes out."""
+
+import dataclasses
+import hashlib
+import typing
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from torch import nn
+
+from wfcore.methods import Method, Plain, Tensors
+from wfcore.tasks import Task
+
+VALIDATION_SHARE = 0.2
+
+
+class TaskSource(typing.Protocol):
+    """Loads tasks where they are needed, so that workers read their own data."""
+
+    def load(self, seed: int) -> Sequence[Task]: ...
+
+    def checksums(self) -> dict[str, Any]:
+        """What identifies the data, under each task's name and in the tasks' order."""
+
+
+class Optimizer(NamedTuple):
+    """Either "sgd" or "adam", with torch's defaults. Its state starts afresh at each task."""
+
+    name: str
+    rate: float
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """What runs must have in common for a comparison between them to be fair."""
+
+    tasks: TaskSource
+    model: Callable[[], nn.Module]
+    epochs: tuple[int, ...]
+    batch_size: int
+
+
+@dataclass(frozen=True)
+class Execution:
+    """How a run is computed. This changes its result by rounding only."""
+
+    device: str = "cpu"
+    precision: str = "float32"
+    path: str = "eager"
+
+
+@dataclass(frozen=True)
+class Run:
+    """One method, one seed, one sequence of tasks."""
+
+    protocol: Protocol
+    execution: Execution
+    method: Method
+    first_optimizer: Optimizer
+    optimizer: Optimizer
+    seed: int
+    tested: bool = True
+    """False for a tuning run, which never evaluates on test data."""
+
+    def first_task(self) -> "Run | None":
+        """The run that this one can continue from, and share with other arms."""
+        if self.method.acts_on_first_task or len(self.protocol.epochs) == 1:
+            return None
+        protocol = dataclasses.replace(self.protocol, epochs=self.protocol.epochs[:1])
+        return dataclasses.replace(
+            self, protocol=protocol, method=Plain(), optimizer=self.first_optimizer
+        )
+
+    def seed_for(self, purpose: str, task: int = 0) -> int:
+        """An independent stream for each use of randomness, so that no use shifts another."""
+        digest = hashlib.sha256(f"{self.seed} {purpose} {task}".encode()).digest()
+        return int.from_bytes(digest[:7])
+
+
+@dataclass
+class Outcome:
+    """What a run measured. Tasks count from 1 here, as in the published files."""
+
+    accuracy: list[dict[str, Any]] = field(default_factory=list)
+    """Rows of after_task, epoch, task, validation, test; accuracies in percent."""
+    movement: list[dict[str, Any]] = field(default_factory=list)
+    """Rows of task, low, high, count, moved: how far weights of each size moved in that task."""
+    diverged: bool = False
+    steps: int = 0
+    seconds: float = 0.0
+    paths: list[str] = field(default_factory=list)
+    """How each task's step really ran."""
+    environment: dict[str, Any] = field(default_factory=dict)
+    weights: Tensors = field(default_factory=dict)
+    """The final state dict, kept only for a first task that other runs continue from."""

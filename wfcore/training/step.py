@@ -1,0 +1,188 @@
+"""The training step, written once. `paths` runs it eagerly, compiled, or stacked."""
+
+import copy
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call, grad, vmap
+from torch.optim.adam import adam
+from torch.utils._pytree import tree_leaves, tree_map
+
+from wfcore.methods import Method, Step, Tensors
+from wfcore.tasks import as_floats
+
+
+class Recipe(NamedTuple):
+    """What stays the same through a task, and across a stack of runs."""
+
+    model: nn.Module
+    method: Method
+    optimizer: str
+    task: int
+    wants_task: bool
+    bfloat16: bool
+    stacked: bool
+
+
+class Carry(NamedTuple):
+    """The tensors of a run. In a stack, each has a leading dimension over the runs."""
+
+    weights: Tensors
+    frozen: Tensors
+    buffers: Tensors
+    previous: Tensors
+    state: Any
+    rate: Tensor
+    hyperparameters: Tensors
+
+
+class Batch(NamedTuple):
+    inputs: Tensor
+    labels: Tensor
+    draws: Tensors
+
+
+class Moments(NamedTuple):
+    """Adam's state; empty for SGD."""
+
+    first: list[Tensor]
+    second: list[Tensor]
+    steps: list[Tensor]
+
+
+def initial_moments(optimizer: str, weights: Tensors) -> Moments:
+    tracked = list(weights.values()) if optimizer == "adam" else []
+    return Moments(
+        [torch.zeros_like(w) for w in tracked],
+        [torch.zeros_like(w) for w in tracked],
+        [torch.zeros((), device=w.device) for w in tracked],
+    )
+
+
+def with_values(method: Method, values: Tensors) -> Method:
+    """A copy of `method` whose fields hold tensors, made without its own checks."""
+    method = copy.copy(method)
+    vars(method).update(values)
+    return method
+
+
+def products_in(device: torch.device, bfloat16: bool) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=bfloat16, cache_enabled=False)
+
+
+def train_step(recipe: Recipe, carry: Carry, moments: Moments, batch: Batch) -> None:
+    """Advance `carry` and `moments` by one batch, in place."""
+
+    def each_run(function: Any) -> Any:
+        if not recipe.stacked:
+            return lambda *arguments: function(recipe, *arguments)
+
+        def one_run(carry: Carry, *arguments: Any) -> Any:
+            method = with_values(recipe.method, carry.hyperparameters)
+            return function(recipe._replace(method=method), carry, *arguments)
+
+        # vmap refuses random draws, which would depend on a run's place in the stack.
+        return vmap(one_run)
+
+    raw, gradient, buffers = each_run(_gradient)(carry, batch)
+    direction = _direction(recipe.optimizer, gradient, moments)
+    update, state = each_run(_update)(carry, batch, raw, direction)
+    if state:
+        for old, new in zip(tree_leaves(carry.state), state, strict=True):
+            old.copy_(new)
+    for name, w in carry.weights.items():
+        w.add_(update[name])
+    for name, buffer in carry.buffers.items():
+        buffer.copy_(buffers[name])
+
+
+def _forward(
+    recipe: Recipe, carry: Carry, weights: Tensors, inputs: Tensor
+) -> tuple[Tensor, Tensors]:
+    """Logits, and the buffers as this pass would leave them."""
+    buffers = {name: buffer.clone() for name, buffer in carry.buffers.items()}
+    keywords = {"task": recipe.task} if recipe.wants_task else {}
+    with products_in(inputs.device, recipe.bfloat16):
+        logits = functional_call(
+            recipe.model, {**weights, **carry.frozen, **buffers}, (as_floats(inputs),), keywords
+        )
+    return (logits.float() if recipe.bfloat16 else logits), buffers
+
+
+def _view(recipe: Recipe, carry: Carry, batch: Batch, weights: Tensors) -> Step:
+    return Step(
+        task=recipe.task,
+        inputs=as_floats(batch.inputs),
+        labels=batch.labels,
+        weights=weights,
+        previous=carry.previous,
+        rate=carry.rate,
+        state=carry.state,
+        draws=batch.draws,
+        predict=lambda weights, inputs: _forward(recipe, carry, weights, inputs)[0],
+    )
+
+
+def _gradient(recipe: Recipe, carry: Carry, batch: Batch) -> tuple[Tensors, Tensors, Tensors]:
+    def objective(weights: Tensors) -> "tuple[Tensor, Tensors]":  # quoted for torch.compile
+        step = _view(recipe, carry, batch, weights)
+        logits, buffers = _forward(recipe, carry, weights, step.inputs)
+        return recipe.method.loss(step, nn.functional.cross_entropy(logits, step.labels)), buffers
+
+    raw, buffers = grad(objective, has_aux=True)(carry.weights)
+    changed = recipe.method.gradient(_view(recipe, carry, batch, carry.weights), dict(raw))
+    return raw, {name: changed[name] for name in raw}, buffers
+
+
+def _direction(optimizer: str, gradient: Tensors, moments: Moments) -> Tensors:
+    """Minus the optimizer's step at rate 1, so that each run of a stack can have its own rate."""
+    if optimizer == "sgd":
+        return gradient
+    steps = {name: torch.zeros_like(g) for name, g in gradient.items()}
+    on_gpu = moments.steps[0].is_cuda
+    adam(
+        list(steps.values()),
+        list(gradient.values()),
+        moments.first,
+        moments.second,
+        [],
+        moments.steps,
+        foreach=False,
+        capturable=on_gpu,
+        amsgrad=False,
+        beta1=0.9,
+        beta2=0.999,
+        lr=1.0,
+        weight_decay=0.0,
+        eps=1e-8,
+        maximize=False,
+    )
+    return {name: -step for name, step in steps.items()}
+
+
+def _update(
+    recipe: Recipe, carry: Carry, batch: Batch, raw: Tensors, direction: Tensors
+) -> tuple[Tensors, list[Tensor]]:
+    step = _view(recipe, carry, batch, carry.weights)
+    # The rate is a tensor: given a float, inductor has compiled w.add(a @ b, alpha=-rate) as
+    # w + a @ b, which is gradient ascent.
+    minus_rate = -carry.rate
+    update = recipe.method.update(step, {name: minus_rate * d for name, d in direction.items()})
+    if type(recipe.method).observe is Method.observe:
+        return update, []
+    # Fresh containers, so that a hook which assigns into its state acts alike on every path.
+    step = step._replace(state=tree_map(lambda leaf: leaf, carry.state))
+    state = recipe.method.observe(step, raw, update)
+    # Cloned, since one new value may be an old one that is about to be overwritten.
+    return update, [leaf.clone() for leaf in _in_order_of(carry.state, state)]
+
+
+def _in_order_of(old: Any, new: Any) -> list[Tensor]:
+    """The tensors of `new`, matched to those of `old` by key and not by position."""
+    if isinstance(old, Tensor):
+        return [new]
+    if len(old) != len(new):
+        raise ValueError("observe must keep the state's layout. Create the state in begin_task.")
+    keys = old if isinstance(old, dict) else range(len(old))
+    return [leaf for key in keys for leaf in _in_order_of(old[key], new[key])]
