@@ -12,38 +12,35 @@ def printed_curve(w, mu):
     return (4 * e / (1 + e) ** 2).to(w.dtype)
 
 
-def shuffled(run, purpose, task):
-    return torch.Generator().manual_seed(run.seed_for(purpose, task))
-
-
-def naive_train(run, mu=0.0, penalty=None, after_backward=None, after_task=None):
-    """The trained model. `penalty(model, task)` and the other two callbacks stand for a method."""
-    torch.manual_seed(run.seed_for("weights"))
-    model = run.protocol.model()
+def naive_tasks(run):
+    """Each task's index, training examples, and the rows of each of its batches."""
     tasks = run.protocol.tasks.load(run.seed)
     for index, (task, epochs) in enumerate(zip(tasks, run.protocol.epochs, strict=False)):
+        split, order = (
+            torch.Generator().manual_seed(run.seed_for(use, index)) for use in ("split", "order")
+        )
         x, y = task.train
         x = x / 255 if x.dtype == torch.uint8 else x
-        kept = torch.randperm(len(y), generator=shuffled(run, "split", index))[: len(y) * 4 // 5]
-        x, y = x[kept], y[kept]
+        kept = torch.randperm(len(y), generator=split)[: len(y) * 4 // 5]
+        shuffles = [torch.randperm(len(kept), generator=order) for _ in range(epochs)]
+        batches = [rows for each in shuffles for rows in each.split(run.protocol.batch_size)]
+        yield index, (x[kept], y[kept]), batches
+
+
+def naive_train(run, mu=0.0):
+    torch.manual_seed(run.seed_for("weights"))
+    model = run.protocol.model()
+    for index, (x, y), batches in naive_tasks(run):
         name, rate = run.optimizer if index else run.first_optimizer
-        optimizer = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}[name](
-            model.parameters(), lr=rate
-        )
-        order = shuffled(run, "order", index)
+        kind = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}[name]
+        optimizer = kind(model.parameters(), lr=rate)
         torch.manual_seed(run.seed_for("dropout", index))
-        for _ in range(epochs):
-            for rows in torch.randperm(len(y), generator=order).split(run.protocol.batch_size):
-                optimizer.zero_grad()
-                loss = cross_entropy(model(x[rows]), y[rows])
-                (loss + (penalty(model, index) if penalty else 0)).backward()
-                if after_backward:
-                    after_backward(model, index)
-                before = [w.detach().clone() for w in model.parameters()]
-                optimizer.step()
-                if index:
-                    for w, old in zip(model.parameters(), before, strict=True):
-                        w.data = old + printed_curve(old, mu) * (w.data - old)
-        if after_task:
-            after_task(model, x, y)
+        for rows in batches:
+            optimizer.zero_grad()
+            cross_entropy(model(x[rows]), y[rows]).backward()
+            before = [w.detach().clone() for w in model.parameters()]
+            optimizer.step()
+            if index:
+                for w, old in zip(model.parameters(), before, strict=True):
+                    w.data = old + printed_curve(old, mu) * (w.data - old)
     return model.eval()

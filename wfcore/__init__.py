@@ -1,0 +1,53 @@
+"""Weight friction (Liu 2019), and a bench on which to compare continual-learning methods."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from wfcore.api import compare, run
+    from wfcore.checks import InputError
+    from wfcore.experiments.arms import Arm
+    from wfcore.friction import WeightFriction
+    from wfcore.methods import Friction, Method
+    from wfcore.reporting.results import Results, published
+    from wfcore.tasks import Task
+
+__all__ = [
+    "Arm",
+    "Friction",
+    "InputError",
+    "Method",
+    "Results",
+    "Task",
+    "WeightFriction",
+    "compare",
+    "published",
+    "run",
+]
+
+# Imported on first use: the optimizer should not wait for pandas, nor a table for torch.
+_HOMES = {
+    "Arm": "experiments.arms",
+    "Friction": "methods",
+    "InputError": "checks",
+    "Method": "methods",
+    "Results": "reporting.results",
+    "Task": "tasks",
+    "WeightFriction": "friction",
+    "compare": "api",
+    "published": "reporting.results",
+    "run": "api",
+}
+_MODULES = ("datasets", "friction", "methods", "models", "tasks")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"wfcore.{_HOMES[name]}"), name)
+    if name in _MODULES:
+        return importlib.import_module(f"wfcore.{name}")
+    raise AttributeError(f"module 'wfcore' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_MODULES]

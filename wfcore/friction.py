@@ -76,6 +76,11 @@ class WeightFriction(Optimizer):
     param_groups = _forwarded("param_groups")
     state = _forwarded("state")
     defaults = _forwarded("defaults")
+    # Saving and loading are the wrapped optimizer's work, so their hooks belong there too.
+    register_state_dict_pre_hook = _forwarded("register_state_dict_pre_hook")
+    register_state_dict_post_hook = _forwarded("register_state_dict_post_hook")
+    register_load_state_dict_pre_hook = _forwarded("register_load_state_dict_pre_hook")
+    register_load_state_dict_post_hook = _forwarded("register_load_state_dict_post_hook")
 
     def __init__(self, optimizer: Optimizer, mu: float, curve: Curve = logistic) -> None:
         if isinstance(optimizer, WeightFriction):

@@ -84,7 +84,8 @@ class Arm:
             method = self.method(**values)
         else:
             method = type(self.method)(**hyperparameters(self.method) | values)
-        return method, Optimizer(self.optimizer, point.get("rate", self.rate))
+        rate: Any = point.get("rate", self.rate)
+        return method, Optimizer(self.optimizer, rate)
 
 
 def _finite(what: str, value: Any) -> float:

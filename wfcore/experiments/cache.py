@@ -50,4 +50,4 @@ def store(name: str, outcome: Outcome) -> None:
     """Write a run so that readers see all of it or none of it."""
     record = {field: value for field, value in vars(outcome).items() if field != "weights"}
     content = safetensors.torch.save(outcome.weights, {"outcome": json.dumps(record)})
-    write_atomically(cache_folder() / f"{name}.safetensors", content)
+    write_atomically({cache_folder() / f"{name}.safetensors": content})

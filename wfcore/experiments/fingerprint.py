@@ -8,12 +8,13 @@ they were imported. Installed libraries count by name and version. Anything else
 import dis
 import functools
 import hashlib
+import re
 import site
 import sys
 import sysconfig
 import types
 from collections.abc import Iterator
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,9 @@ _LIBRARY_FOLDERS = (
     site.getusersitepackages(),
 )
 _BOOKKEEPING = {"__repr__", "__eq__", "__hash__", "__replace__", "__setattr__", "__delattr__"}
-_PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes, range, slice, PurePath)
+_PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes, range, slice)
+# Code that uses such a name may depend on a file or on the environment.
+_OUTSIDE = re.compile(r"(load|read)(_(?!state_dict)\w+|txt)?|open|environ|getenv|eval|exec|globals")
 
 
 def _training_code_digest() -> str:
@@ -112,7 +115,7 @@ def _parts(value: Any) -> list[Any]:
                 return [value.__name__, version]
         case type() | types.FunctionType() | types.BuiltinFunctionType():
             return _code_parts(value)
-        case _ if isinstance(value, Method | torch.nn.Module) or hasattr(
+        case _ if isinstance(value, Method | torch.nn.Module | torch.no_grad) or hasattr(
             value, "__dataclass_fields__"
         ):
             return [type(value), vars(value)]
@@ -121,10 +124,11 @@ def _parts(value: Any) -> list[Any]:
 
 def _code_parts(value: Any) -> list[Any]:
     version = _library_version(value.__module__ or "")
-    if version and "<locals>" not in value.__qualname__:
+    is_method = isinstance(value, type) and issubclass(value, Method) and value is not Method
+    if version and not is_method and "<locals>" not in value.__qualname__:
         return [value.__module__, value.__qualname__, version]
     if isinstance(value, type):
-        generated = _BOOKKEEPING | ({"__init__"} if issubclass(value, Method) else set())
+        generated = _BOOKKEEPING | ({"__init__"} if is_method else set())
         members = {
             name: member
             for name, member in vars(value).items()
@@ -141,9 +145,11 @@ def _code_parts(value: Any) -> list[Any]:
 def _globals(code: types.CodeType) -> Iterator[str]:
     for instruction in dis.get_instructions(code):
         name = instruction.argval
-        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-            if name in ("open", "eval", "exec", "globals"):
-                raise NoFingerprintError(f"it calls {name}")
+        is_global = instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+        is_attribute = instruction.opname in ("LOAD_ATTR", "LOAD_METHOD") and name != "eval"
+        if (is_global or is_attribute) and _OUTSIDE.fullmatch(name):
+            raise NoFingerprintError(f"it uses {name}")
+        if is_global:
             yield name
         elif instruction.opname == "IMPORT_NAME" and not _library_version(name):
             raise NoFingerprintError(f"it imports {name}")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from wfcore import datasets
+from wfcore.checks import InputError
 from wfcore.experiments.fingerprint import fingerprint
 from wfcore.folders import data_folder
 from wfcore.tasks import Task
@@ -33,6 +34,15 @@ class Given:
     """A user's own tasks."""
 
     tasks: tuple[Task, ...]
+
+    @classmethod
+    def of(cls, tasks: Sequence[Task]) -> "Given":
+        given = tuple(tasks)
+        if not all(isinstance(task, Task) for task in given):
+            raise InputError("Give each task as wfcore.Task(name, train=(x, y), test=(x, y)).")
+        if len({task.name for task in given}) < len(given):
+            raise InputError(f"Each task needs its own name: {[task.name for task in given]}.")
+        return cls(given)
 
     def load(self, seed: int) -> Sequence[Task]:
         return self.tasks

@@ -38,14 +38,14 @@ class _Store:
     def __init__(self, cached: bool) -> None:
         self.cached = cached
         self.outcomes: dict[str, Outcome] = {}
-        self.unkeyed: list[Run] = []
+        self.unkeyed: dict[object, str] = {}
 
     def name(self, run: Run) -> str:
         if self.cached and (key := cache.key(run)):
             return key
-        if run not in self.unkeyed:
-            self.unkeyed.append(run)
-        return f"#{self.unkeyed.index(run)}"
+        floats = [v for v in hyperparameters(run.method).values() if isinstance(v, float)]
+        identity = (_kind(run), *floats, run.first_optimizer, run.optimizer, run.seed)
+        return self.unkeyed.setdefault(identity, f"#{len(self.unkeyed)}")
 
     def has(self, name: str) -> bool:
         if name not in self.outcomes and name[0] != "#" and (outcome := cache.load(name)):
@@ -91,17 +91,25 @@ def _train_all(runs: dict[str, Run], store: _Store, workers: int, label: str) ->
             progress.update(len(finished))
 
 
+def _kind(run: Run) -> tuple[object, ...]:
+    """Equal for runs of one sweep that differ only in their seeds, rates and float fields."""
+    fields = [
+        float if isinstance(v, float) else v if isinstance(v, int | str) else (id(v),)
+        for v in hyperparameters(run.method).values()
+    ]
+    optimizers = run.first_optimizer.name, run.optimizer.name
+    shared = run.first_task() is not None
+    return type(run.method), *fields, *optimizers, shared, run.protocol.epochs, run.tested
+
+
 def _jobs(runs: dict[str, Run]) -> Iterator[list[str]]:
-    """The names of the runs that train together: those that differ only in seeds and floats."""
+    """The names of the runs that train together."""
     stacks: dict[object, list[str]] = defaultdict(list)
     for name, run in runs.items():
         if run.execution.path != "stacked":
             yield [name]
             continue
-        fixed = [v for v in hyperparameters(run.method).values() if not isinstance(v, float)]
-        optimizers = (run.first_optimizer.name, run.optimizer.name)
-        shared = run.first_task() is not None
-        stacks[type(run.method), repr(fixed), optimizers, shared, run.tested].append(name)
+        stacks[_kind(run)].append(name)
     for names in stacks.values():
         yield from (names[at : at + LARGEST_STACK] for at in range(0, len(names), LARGEST_STACK))
 

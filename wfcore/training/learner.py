@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils._pytree import tree_map
 
 from wfcore.methods import Method, Plain, Stage, Tensors
@@ -21,6 +21,11 @@ Splits = list[dict[str, Examples]]
 
 def training_size(examples: int) -> int:
     return examples - max(1, round(VALIDATION_SHARE * examples))
+
+
+def task_keywords(model: nn.Module, task: int) -> dict[str, int]:
+    """A model asks for the task's index by giving `forward` an argument named `task`."""
+    return {"task": task} if "task" in inspect.signature(model.forward).parameters else {}
 
 
 def split_tasks(run: Run) -> Splits:
@@ -99,7 +104,7 @@ class Learner:
         )
         self.adopt(carry)
         bfloat16 = self.run.execution.precision == "bfloat16"
-        wants_task = bool(self._keywords(task))
+        wants_task = bool(task_keywords(self.model, task))
         return Recipe(self.model, method, optimizer.name, task, wants_task, bfloat16, False), carry
 
     def adopt(self, carry: Carry) -> None:
@@ -122,9 +127,6 @@ class Learner:
             self.outcome.steps += steps
         return rows, draws
 
-    def _keywords(self, task: int) -> dict[str, int]:
-        return {"task": task} if "task" in inspect.signature(self.model.forward).parameters else {}
-
     def evaluate(self, epoch: int) -> None:
         """Record the accuracy on every task so far, unless the run has diverged."""
         self.model.eval()
@@ -133,7 +135,9 @@ class Learner:
         rows = []
         for task, split in enumerate(self.splits[: current + 1]):
             scores = {
-                name: measure.accuracy(self.model, part, self._keywords(task), bfloat16=bfloat16)
+                name: measure.accuracy(
+                    self.model, part, task_keywords(self.model, task), bfloat16=bfloat16
+                )
                 for name, part in split.items()
                 if name != "train"
             }

@@ -56,33 +56,37 @@ def _train(
 
 
 def _train_task(learners: list[Learner], task: int) -> None:
-    began, run = time.perf_counter(), learners[0].run
-    epochs, batch_size = run.protocol.epochs[task], run.protocol.batch_size
-    step, examples, offsets = _prepare(learners, task)
+    began, epochs = time.perf_counter(), learners[0].run.protocol.epochs[task]
+    step, examples, offsets = prepare(learners, task)
     learners[0].seed_globally("dropout", task)
-
     for epoch in range(1, epochs + 1):
-        plans = [learner.plan_epoch() for learner in learners]
-        plans = [(rows + at, draws) for (rows, draws), at in zip(plans, offsets, strict=True)]
-        rows, draws = tree_map(
-            lambda plan: plan.to(run.execution.device),
-            _stack(plans, dim=1) if step.recipe.stacked else plans[0],
-        )
-        step.recipe.model.train()
-        for index, chosen in enumerate(rows.split(batch_size)):
-            batch = Batch(*_gather(examples, chosen), {k: v[index] for k, v in draws.items()})
-            (step if len(chosen) == batch_size else step.plainly)(batch)
+        train_epoch(learners, step, examples, offsets)
         if epoch in checkpoints(epochs):
             for learner in learners:
                 learner.evaluate(epoch)
             if all(learner.outcome.diverged for learner in learners):
                 break
-
     for learner in learners:
         learner.finish_task(step.name, (time.perf_counter() - began) / len(learners))
 
 
-def _prepare(learners: list[Learner], task: int) -> tuple[paths.Eager, Examples, list[int]]:
+def train_epoch(
+    learners: list[Learner], step: paths.Eager, examples: Examples, offsets: list[int]
+) -> None:
+    plans = [learner.plan_epoch() for learner in learners]
+    plans = [(rows + at, draws) for (rows, draws), at in zip(plans, offsets, strict=True)]
+    rows, draws = tree_map(
+        lambda plan: plan.to(examples.labels.device),
+        _stack(plans, dim=1) if step.recipe.stacked else plans[0],
+    )
+    batch_size = learners[0].run.protocol.batch_size
+    step.recipe.model.train()
+    for index, chosen in enumerate(rows.split(batch_size)):
+        batch = Batch(*_gather(examples, chosen), {k: v[index] for k, v in draws.items()})
+        (step if len(chosen) == batch_size else step.plainly)(batch)
+
+
+def prepare(learners: list[Learner], task: int) -> tuple[paths.Eager, Examples, list[int]]:
     """The step, one pool of examples, and the row at which each run's examples start in it."""
     path = learners[0].run.execution.path
     recipes, carries = zip(*(learner.begin_task(task) for learner in learners), strict=True)

@@ -46,8 +46,7 @@ class Eager:
 @functools.cache
 def _compiled_step() -> Callable[..., None]:
     # The C++ wrapper saves about 50 microseconds of Python a step.
-    options: dict[str, str | int | bool] = {"cpp_wrapper": True}
-    return torch.compile(train_step, fullgraph=True, dynamic=False, options=options)
+    return torch.compile(train_step, fullgraph=True, dynamic=False, options={"cpp_wrapper": True})
 
 
 class Compiled(Eager):

@@ -1,0 +1,21 @@
+PYTHON ?= python3
+BIN = .venv/bin
+
+.PHONY: book test gpu
+
+book: .venv/installed
+	$(BIN)/wfcore book
+
+test: .venv/installed
+	$(BIN)/ruff check . && $(BIN)/ruff format --check . && $(BIN)/mypy
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# For a machine that has torch and a GPU already. It installs nothing and needs no Jupyter.
+gpu:
+	$(PYTHON) -m wfcore bench --device cuda --publish
+	$(PYTHON) -m pytest -q -m gpu tests/training
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e '.[book,dev]'
+	touch $@

@@ -1,0 +1,47 @@
+import dataclasses
+import json
+from pathlib import Path
+
+import papermill
+import pytest
+
+from toys import TINY
+from wfcore.experiments.settings import Settings
+
+NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
+
+
+def execute(name, folder, **parameters):
+    done = papermill.execute_notebook(
+        NOTEBOOKS / f"{name}.ipynb",
+        folder / "out.ipynb",
+        parameters,
+        cwd=folder,
+        progress_bar=False,
+    )
+    return [output.get("data", {}) for cell in done.cells for output in cell.get("outputs", ())]
+
+
+def test_a_notebook_trains_and_plots_from_any_folder(tmp_path):
+    outputs = execute("setting1", tmp_path, **TINY, Mu="7, 9", cache="false", preset=" Quick")
+    text = json.dumps(outputs)
+    assert sum("image/png" in output for output in outputs) == 3
+    assert "not the paper's scale" in text
+    assert "mu=7" in text
+    assert not (tmp_path / "cache").exists()
+
+
+def test_a_misspelt_parameter_stops_the_notebook(tmp_path):
+    with pytest.raises(papermill.PapermillExecutionError, match="Did you mean 'mu'"):
+        execute("setting2", tmp_path, muu=5)
+
+
+@pytest.mark.parametrize("name", ["setting1", "setting2"])
+def test_notebooks_declare_every_setting(name):
+    declared = papermill.inspect_notebook(str(NOTEBOOKS / f"{name}.ipynb"))
+    assert set(declared) == {field.name for field in dataclasses.fields(Settings)}
+
+
+@pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
+def test_notebooks_are_committed_without_outputs(path):
+    assert not any(cell.get("outputs") for cell in json.loads(path.read_bytes())["cells"])

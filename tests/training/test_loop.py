@@ -1,0 +1,267 @@
+"""Every path is checked on its weights, with the real compiler, against one naive loop."""
+
+import copy
+import os
+import subprocess
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pytest
+import torch
+from torch import nn
+from torch.nn.functional import cross_entropy
+
+from naive import naive_tasks, naive_train
+from toys import smooth_net, toy_tasks
+from wfcore.experiments.sources import Given
+from wfcore.methods import Friction, Joint, Method, Plain
+from wfcore.training.loop import train
+from wfcore.training.run import Execution, Optimizer, Protocol, Run
+
+SGD, ADAM = Optimizer("sgd", 0.1), Optimizer("adam", 0.01)
+PATHS = ["eager", "compiled", "stacked", pytest.param("graphed", marks=pytest.mark.gpu)]
+
+
+def make(method, path="eager", optimizer=SGD, seed=0, model=smooth_net, precision="float32"):
+    device, path = ("cuda", "stacked") if path == "graphed" else ("cpu", path)
+    protocol = Protocol(Given.of(toy_tasks()), model, (2, 3), batch_size=16)
+    return Run(protocol, Execution(device, precision, path), method, optimizer, optimizer, seed)
+
+
+def outcomes(*runs):
+    groups = [runs] if runs[0].execution.path == "stacked" else [[run] for run in runs]
+    return [o for group in groups for o in train(group, [None] * len(group), keep_weights=True)]
+
+
+def assert_same(outcome, model, path, tolerance=2e-5):
+    assert outcome.paths == [path, path]
+    torch.testing.assert_close(outcome.weights, dict(model.state_dict()), atol=tolerance, rtol=0)
+
+
+@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("optimizer", [SGD, ADAM], ids=["sgd", "adam"])
+def test_friction_matches_the_naive_loop(path, optimizer):
+    cases = [(0, 5, 1), (1, 2, 0.5), (0, 0, 2)]  # seed, mu, multiple of the rate
+    runs = [
+        make(Friction(mu), path, optimizer._replace(rate=optimizer.rate * times), seed)
+        for seed, mu, times in cases
+    ]
+    for run, outcome in zip(runs, outcomes(*runs), strict=True):
+        assert_same(outcome, naive_train(run, run.method.mu), path)
+
+
+def test_one_compilation_serves_every_seed_rate_and_mu():
+    outcomes(make(Friction(1), "compiled"))
+    with torch.compiler.set_stance("fail_on_recompile"):
+        (outcome,) = outcomes(make(Friction(9), "compiled", Optimizer("sgd", 0.3), seed=4))
+    assert outcome.paths == ["compiled", "compiled"]
+
+
+def normalised_net():
+    layers = [nn.Linear(6, 8, bias=False), nn.BatchNorm1d(8), nn.Tanh(), nn.Linear(8, 3)]
+    layers[-1].bias.requires_grad_(False)
+    return nn.Sequential(*layers)
+
+
+class Everything(Method):
+    """An anchor in the loss, a reference gradient like A-GEM's, and a path sum like SI's."""
+
+    strength: float = 0.1
+
+    def begin_task(self, stage):
+        sums = {
+            k: torch.zeros_like(w) for k, w in stage.model.named_parameters() if w.requires_grad
+        }
+        return stage._replace(
+            state={"sums": sums, "kept": list(stage.examples.take(torch.arange(8)))}
+        )
+
+    def draw(self, stage, steps):
+        return {"scale": torch.full((steps,), 0.5)}
+
+    def loss(self, step, loss):
+        drift = sum(((w - step.previous[k]) ** 2).sum() for k, w in step.weights.items())
+        return loss + self.strength * drift
+
+    def gradient(self, step, gradient):
+        x, y = step.state["kept"]
+        extra = torch.func.grad(lambda w: cross_entropy(step.predict(w, x), y))(step.weights)
+        sums = step.state["sums"]
+        return {k: g + step.draws["scale"] * extra[k] + sums[k] for k, g in gradient.items()}
+
+    def observe(self, step, gradient, update):
+        sums = {k: total - gradient[k] * update[k] for k, total in step.state["sums"].items()}
+        return {"kept": step.state["kept"], "sums": sums}
+
+
+def everything_by_hand(run):
+    torch.manual_seed(run.seed_for("weights"))
+    model = run.protocol.model()
+    weights = [w for w in model.parameters() if w.requires_grad]
+    for _, (x, y), batches in naive_tasks(run):
+        anchors, sums = [w.detach().clone() for w in weights], [0] * len(weights)
+        for rows in batches:
+            extra = torch.autograd.grad(
+                cross_entropy((twin := copy.deepcopy(model))(x[:8]), y[:8]),
+                [w for w in twin.parameters() if w.requires_grad],
+            )
+            drift = sum(((w - a) ** 2).sum() for w, a in zip(weights, anchors, strict=True))
+            loss = cross_entropy(model(x[rows]), y[rows]) + run.method.strength * drift
+            for n, g in enumerate(torch.autograd.grad(loss, weights)):
+                change = -run.optimizer.rate * (g + 0.5 * extra[n] + sums[n])
+                weights[n].data += change
+                sums[n] = sums[n] - g * change
+    return model
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_every_hook_with_batch_norm_and_a_frozen_weight(path):
+    runs = [make(Everything(s), path, seed=n, model=normalised_net) for n, s in enumerate((0.1, 1))]
+    for run, outcome in zip(runs, outcomes(*runs), strict=True):
+        assert_same(outcome, everything_by_hand(run), path)
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_bfloat16_products_stay_close_and_keep_float32_weights(path):
+    run = make(Friction(5), path, precision="bfloat16")
+    (outcome,), exact = outcomes(run), naive_train(run, 5)
+    assert_same(outcome, exact, path, tolerance=0.01)
+    assert (outcome.weights["0.weight"] - exact[0].weight).abs().max() > 1e-5
+
+
+def test_accuracy_is_that_of_the_final_weights():
+    run = make(Plain(), model=normalised_net)
+    (outcome,), model = outcomes(run), naive_train(run)
+    for row, task in zip(outcome.accuracy[-2:], toy_tasks(), strict=True):
+        right = (model(task.test.inputs).argmax(1) == task.test.labels).float().mean()
+        assert row["test"] == pytest.approx(100 * right.item())
+    assert outcome.steps == 5 * 6  # 88 examples make five full batches and a short one
+
+
+def test_continuing_from_a_shared_first_task_changes_nothing():
+    run = make(Friction(5), optimizer=ADAM, model=normalised_net)
+    (whole,), (first,) = outcomes(run), outcomes(run.first_task())
+    (continued,) = train([run], [first], keep_weights=True)
+    torch.testing.assert_close(continued.weights, whole.weights, atol=0, rtol=0)
+    assert (continued.accuracy, continued.steps) == (whole.accuracy, whole.steps)
+    assert make(Everything()).first_task() is None
+
+
+def test_movement_counts_every_weight_by_its_size_before_the_task():
+    run = make(Friction(5))
+    (whole,), (first,) = outcomes(run), outcomes(run.first_task())
+    old, new = (torch.cat([w.flatten() for w in o.weights.values()]) for o in (first, whole))
+    assert sum(row["count"] for row in whole.movement) == len(old)
+    for row in whole.movement:
+        inside = (old.abs() >= row["low"]) & (old.abs() < row["high"])
+        assert row["moved"] == pytest.approx((new - old)[inside].abs().mean().item(), rel=1e-4)
+
+
+def test_joint_sees_old_data_and_takes_no_extra_steps():
+    runs = [make(method, optimizer=ADAM) for method in (Plain(), Joint())]
+    plain, joint = outcomes(
+        *(replace(r, protocol=replace(r.protocol, epochs=(10, 10))) for r in runs)
+    )
+    assert joint.steps == plain.steps
+    assert joint.accuracy[-2]["test"] > plain.accuracy[-2]["test"] + 10
+
+
+class Heads(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.heads = nn.ModuleList([nn.Linear(6, 3)])
+
+    def forward(self, inputs, task):
+        return self.heads[task](inputs)
+
+
+@dataclass(frozen=True)
+class NewHead(Method):
+    def begin_task(self, stage):
+        stage.model.requires_grad_(False).heads.append(nn.Linear(6, 3))
+        return stage
+
+
+@pytest.mark.parametrize("path", ["eager", "stacked"])
+def test_a_method_can_grow_a_model_that_asks_for_the_task(path):
+    (outcome,) = outcomes(make(NewHead(), path, Optimizer("sgd", 1), model=Heads))
+    learned, (kept, new) = outcome.accuracy[1], outcome.accuracy[-2:]
+    assert kept["test"] == learned["test"] > 80
+    assert new["test"] > 80
+
+
+def test_dropout_is_not_stacked_so_that_a_seed_fixes_it():
+    def model():
+        return nn.Sequential(nn.Linear(6, 8), nn.Dropout(0.5), nn.Linear(8, 3))
+
+    runs = [make(Plain(), "stacked", seed=seed, model=model) for seed in (0, 1)]
+    with pytest.warns(UserWarning, match="Could not stack"):
+        results = outcomes(*runs)
+    for run, outcome in zip(runs, results, strict=True):
+        assert_same(outcome, naive_train(run), "eager")
+
+
+class Branching(Method):
+    def loss(self, step, loss):
+        return loss if loss > 0 else -loss
+
+
+def test_a_method_that_will_not_compile_runs_eagerly():
+    run = make(Branching(), "compiled")
+    with pytest.warns(UserWarning, match="Could not compile"):
+        (outcome,) = outcomes(run)
+    assert outcome.paths == ["compiled", "eager"]
+    torch.testing.assert_close(outcome.weights, dict(naive_train(run).state_dict()))
+
+
+def test_without_a_compiler_the_step_runs_eagerly(tmp_path):
+    code = (
+        "import wfcore, toys; r = wfcore.compare(toys.toy_tasks(), toys.smooth_net, ['sgd'], "
+        "path='compiled', **toys.HERE); print(r.records['sgd']['paths'])"
+    )
+    changes = {"CXX": "no-such-compiler", "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
+    changes["PYTHONPATH"] = os.pathsep.join(map(str, Path(__file__).parents[1:3]))
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | changes, capture_output=True, text=True
+    )
+    assert done.stdout.strip() == "['eager']", done.stderr
+
+
+class Broken(Method):
+    def loss(self, step, loss):
+        return loss * step.state["absent"]
+
+
+@pytest.mark.parametrize("path", ["compiled", "stacked"])
+def test_a_fault_in_a_hook_is_not_hidden_by_a_fallback(path):
+    with pytest.raises(KeyError, match="absent"):
+        outcomes(make(Broken(), path))
+
+
+class Explode(Method):
+    factor: float = 1.0
+
+    def update(self, step, update):
+        return {name: change * self.factor * self.factor for name, change in update.items()}
+
+
+@pytest.mark.parametrize("path", [PATHS[0], *PATHS[2:]])
+def test_a_diverging_run_is_marked_and_leaves_its_stack_alone(path):
+    calm, wild = (make(Explode(factor), path) for factor in (1, 1e30))
+    fine, failed = outcomes(calm, wild)
+    assert (fine.diverged, failed.diverged) == (False, True)
+    assert {row["after_task"] for row in failed.accuracy} == {1}
+    assert_same(fine, naive_train(calm), path)
+
+
+def test_the_callers_random_state_and_settings_are_left_alone():
+    torch.set_num_threads(2)
+    state = torch.get_rng_state()
+    try:
+        outcomes(make(Plain()))
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(1)
+    assert torch.equal(state, torch.get_rng_state())
+    assert torch.tensor(1e-37) / 100 > 0  # denormals are back

@@ -1,0 +1,65 @@
+"""`run` and `compare`: from parameters, through a sweep, to results."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from torch import nn
+
+from wfcore.checks import InputError
+from wfcore.experiments import catalogue, records
+from wfcore.experiments.arms import BUILT_IN, Arm
+from wfcore.experiments.planning import Plan, choose_arms, make_plan
+from wfcore.experiments.settings import Options, Settings
+from wfcore.experiments.sources import Given
+from wfcore.experiments.sweep import sweep
+from wfcore.reporting.results import Results, published
+from wfcore.tasks import Task
+
+
+def run(experiment: str, **parameters: Any) -> Results:
+    """Run one of the book's experiments, such as "setting1".
+
+    The parameters are those of its notebook: `preset`, `arms`, `mu`, `seeds` and the other fields
+    of `Settings`. `arms` may mix built-in names with your own `Arm` objects.
+    """
+    chosen, settings = catalogue.experiment(experiment), Settings.read(parameters)
+    if settings.preset != "published":
+        return _results(chosen.name, settings.preset or "quick", *chosen.plan(settings))
+    if extra := [name for name in settings.given() if name not in ("preset", "arms", "workers")]:
+        raise InputError(
+            f"The published preset trains nothing, so it cannot take {', '.join(extra)}. "
+            "Use the preset quick or paper."
+        )
+    results = published(chosen.name)
+    return results.select(*settings.arms) if settings.arms else results
+
+
+def compare(
+    tasks: Sequence[Task],
+    model: Callable[[], nn.Module],
+    arms: Sequence[Arm | str],
+    **parameters: Any,
+) -> Results:
+    """Tune and compare arms on your own tasks and model.
+
+    Args:
+        tasks: learned in order.
+        model: a class, or another callable with no arguments, that builds a network which returns
+            logits. If its `forward` has an argument `task`, it is given the task's index.
+        arms: your own `Arm` objects, and the names of built-in ones, which bring their grids.
+        **parameters: the fields of `Options`; by default 3 seeds and 10 epochs a task.
+    """
+    options = Options.read({"arms": [arms] if isinstance(arms, Arm) else arms, **parameters})
+    chosen = choose_arms(options, BUILT_IN)
+    return _results("comparison", "custom", make_plan(Given.of(tasks), model, options), chosen)
+
+
+def _results(experiment: str, preset: str, plan: Plan, arms: Sequence[Arm]) -> Results:
+    swept = sweep(plan, arms)
+    common = {"preset": preset, "protocol": records.describe_protocol(plan)}
+    described = {each.arm.name: common | records.record(plan, each) for each in swept}
+    results = Results.from_rows(experiment, described, records.tables(plan, swept))
+    if results.diverged:
+        warnings.warn(results.divergence_message(), stacklevel=3)
+    return results

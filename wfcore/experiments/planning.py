@@ -1,0 +1,145 @@
+"""From checked options to a plan and its arms. Whatever can be refused is refused here."""
+
+import math
+import os
+import shutil
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import joblib
+import torch
+from torch import nn
+
+from wfcore.checks import InputError, choice
+from wfcore.experiments.arms import Arm, Point
+from wfcore.experiments.settings import MOST_SEEDS, Options
+from wfcore.tasks import Task, as_floats
+from wfcore.training.learner import task_keywords, training_size
+from wfcore.training.run import Execution, Optimizer, Protocol, Run, TaskSource
+
+# Reported seeds count from 0 and stop short of these.
+TUNING_SEEDS = (MOST_SEEDS, MOST_SEEDS + 1)
+DEFAULTS = {"seeds": 3, "grid_seeds": 0, "epochs": 10, "batch_size": 128, "first_rate": 0.001}
+MOST_TASKS = 200
+# Compiling costs some seconds and saves about a millisecond a step.
+STEPS_WORTH_COMPILING = 5000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything about a sweep but its arms."""
+
+    protocol: Protocol
+    execution: Execution
+    first_optimizer: Optimizer
+    seeds: int
+    grid_seeds: int
+    workers: int
+    cached: bool
+
+    def run(self, arm: Arm, point: Point, seed: int) -> Run:
+        method, optimizer = arm.at(point)
+        first = optimizer if arm.throughout else self.first_optimizer
+        tested = seed not in TUNING_SEEDS
+        return Run(self.protocol, self.execution, method, first, optimizer, seed, tested)
+
+
+def make_plan(source: TaskSource, model: Callable[[], nn.Module], options: Options) -> Plan:
+    values = options.over(DEFAULTS).given()
+    device = available_device(options.device)
+    tasks = source.load(0)
+    if not 1 <= len(tasks) <= MOST_TASKS:
+        raise InputError(f"A sequence holds 1 to {MOST_TASKS} tasks, not {len(tasks):,}.")
+    epochs = values["epochs"] * len(tasks) if len(values["epochs"]) == 1 else values["epochs"]
+    if len(epochs) != len(tasks):
+        raise InputError(f"epochs must be one number or {len(tasks)}, one a task, not {epochs}.")
+    network = build(model)
+    for index, task in enumerate(tasks):
+        _check_fit(network, task, index)
+    batches = (math.ceil(training_size(len(t.train.labels)) / values["batch_size"]) for t in tasks)
+    steps = sum(n * per_epoch for n, per_epoch in zip(epochs, batches, strict=True))
+    return Plan(
+        Protocol(source, model, epochs, values["batch_size"]),
+        Execution(device, options.precision or "float32", _path(options.path, device, steps)),
+        Optimizer("adam", values["first_rate"]),
+        seeds=values["seeds"],
+        grid_seeds=min(values["grid_seeds"], values["seeds"]),
+        workers=options.workers or joblib.cpu_count(only_physical_cores=True),
+        cached=options.cache is not False,
+    )
+
+
+def build(model: Callable[[], nn.Module]) -> nn.Module:
+    """One network, for inspection, with the caller's random state left alone."""
+    if isinstance(model, nn.Module) or not callable(model):
+        raise InputError(
+            "Each seed needs fresh weights, so pass the model's class, or a function that builds "
+            "it, and not an instance."
+        )
+    with torch.random.fork_rng([]):
+        return model().eval()
+
+
+def _check_fit(network: nn.Module, task: Task, index: int) -> None:
+    if len(task.train.labels) < 2:
+        raise InputError(f"Task {task.name!r} needs two training examples: one is held out.")
+    keywords = task_keywords(network, index)
+    try:
+        with torch.no_grad(), torch.random.fork_rng([]):
+            logits = network(as_floats(task.train.inputs[:2]), **keywords)
+    except RuntimeError as error:
+        shape = tuple(task.train.inputs.shape[1:])
+        raise InputError(
+            f"The model cannot take the inputs of task {task.name!r}, of shape {shape}: {error}"
+        ) from error
+    top = int(max(task.train.labels.max(), task.test.labels.max()))
+    if logits.ndim != 2 or top >= logits.shape[1]:
+        raise InputError(
+            f"Task {task.name!r} has labels up to {top}, so the model must return {top + 1} logits "
+            f"or more for each example. It returns the shape {tuple(logits.shape[1:])}."
+        )
+
+
+def available_device(device: str | None) -> str:
+    if device == "cpu":
+        return device
+    gpus = torch.cuda.device_count()
+    if device is None or device == "auto":
+        return "cuda" if gpus and torch.cuda.is_available() else "cpu"
+    if int(device.partition(":")[2] or 0) >= gpus:
+        allowed = ", ".join(["auto", "cpu", *(f"cuda:{index}" for index in range(gpus))])
+        raise InputError(f"device {device!r} is not on this machine. Allowed here: {allowed}.")
+    return device
+
+
+def _path(path: str | None, device: str, steps: int) -> str:
+    """Chosen from one run's size alone, so that a result does not depend on its sweep."""
+    if path not in (None, "auto"):
+        return path
+    if device != "cpu":
+        return "stacked"
+    compilers = [os.environ["CXX"]] if "CXX" in os.environ else ["g++", "clang++", "cl"]
+    worth_it = steps >= STEPS_WORTH_COMPILING and any(map(shutil.which, compilers))
+    return "compiled" if worth_it else "eager"
+
+
+def choose_arms(options: Options, known: Mapping[str, Arm]) -> list[Arm]:
+    """The arms that `options` names, with its mu and rates applied."""
+    asked = options.arms or ()
+    arms = [a if isinstance(a, Arm) else known[choice("arm", a, known)] for a in asked]
+    if repeated := [name for name, n in Counter(arm.name for arm in arms).items() if n > 1]:
+        raise InputError(f"Two arms are named {repeated[0]!r}. Give each its own name.")
+    takers = {
+        "mu": [arm for arm in arms if "mu" in arm.fields],
+        "sgd_rate": [a for a in arms if a.optimizer == "sgd" and "rate" not in a.grid],
+        "adam_rate": [a for a in arms if a.optimizer == "adam" and "rate" not in a.grid],
+    }
+    chosen = {arm.name: arm for arm in arms}
+    for name, value in options.given().items():
+        if name in takers and not takers[name]:
+            raise InputError(f"{name} would change nothing: it applies to none of {list(chosen)}.")
+        for arm in (chosen[taker.name] for taker in takers.get(name, ())):
+            grid = {**arm.grid, "mu": value}
+            chosen[arm.name] = replace(arm, grid=grid) if name == "mu" else replace(arm, rate=value)
+    return list(chosen.values())

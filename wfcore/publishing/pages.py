@@ -1,0 +1,122 @@
+"""The numbers, tables and figures of the book's prose pages, from the published record."""
+
+from typing import Any
+
+import pandas as pd
+
+from wfcore.folders import results_folder
+from wfcore.reporting import findings, paper, store, tables, timings
+from wfcore.reporting.figures import beside_the_paper, headline
+from wfcore.reporting.results import Results, published
+from wfcore.reporting.statistics import BAND, Interval
+from wfcore.reporting.style import Plot
+
+MARKS = {"reproduced": "✓", "inconclusive": "?"}
+
+
+def _name(text: str) -> str:
+    return text.replace("-", "_")
+
+
+def _all_published() -> dict[str, Results]:
+    return {name: published(name) for name in store.experiments(results_folder())}
+
+
+def _values(results: Results) -> dict[str, Any]:
+    """For instance {{ setting1.friction.old }}, and {{ setting1.friction.minus.sgd.old }}."""
+    metrics = {"old": "task 1", "new": "task 2", "average": "average"}
+    seeds = {arm: results.per_seed(arm) for arm in results.arms}
+
+    def intervals(table: pd.DataFrame, sign: str) -> dict[str, str]:
+        return {k: format(Interval.of(table[m].dropna()), sign) for k, m in metrics.items()}
+
+    values: dict[str, Any] = {"table": tables.to_markdown(results.table())}
+    for arm, record in results.records.items():
+        values[_name(arm)] = {
+            **intervals(seeds[arm], ""),
+            "learned": str(Interval.of(paper.ours(results, arm, 1, 1))),
+            "settings": tables.settings_of(record),
+            "seeds": len(record["seeds"]),
+            "minus": {_name(other): intervals(seeds[arm] - seeds[other], "+") for other in seeds},
+        }
+    return values
+
+
+def _claims(experiments: dict[str, Results]) -> str:
+    table = paper.claims_table(experiments)
+    for reading in paper.READINGS:
+        verdicts = table[f"verdict, {reading}"]
+        short = verdicts.str.replace(r"not reproduced \((\w+)\)", r"no, \1", regex=True)
+        table[f"verdict, {reading}"] = verdicts.map(lambda v: MARKS.get(v, "✗")) + " " + short
+    table.columns = [column.partition(",")[0] for column in table.columns]
+    return tables.to_markdown(table)
+
+
+def _float32_check(experiments: dict[str, Results]) -> str:
+    exact = experiments["setting1-float32"]
+    both = experiments["setting1"] + exact.rename({arm: f"{arm} in float32" for arm in exact.arms})
+    pairs = {arm: (arm, f"{arm} in float32") for arm in exact.arms}
+    return tables.to_markdown(findings.differences(both, pairs, "bfloat16 minus float32"))
+
+
+def _provenance(experiments: dict[str, Results]) -> str:
+    rows = {}
+    for name, results in experiments.items():
+        records = results.records.values()
+        places = [place for record in records for place in record["environments"]]
+        facts = {
+            "seeds": [str(len(record["seeds"])) for record in records],
+            "products": [record["precision"] for record in records],
+            "device": [place["device"] for place in places],
+            "torch": [place["torch"] for place in places],
+        }
+        seconds = sorted(record["seconds_a_run"] for record in records)
+        rows[f"`{name}`"] = {key: ", ".join(dict.fromkeys(v)) for key, v in facts.items()}
+        rows[f"`{name}`"]["seconds a run"] = f"{seconds[0]:.0f} to {seconds[-1]:.0f}"
+    return tables.to_markdown(pd.DataFrame(list(rows.values()), pd.Index(rows, name="experiment")))
+
+
+def _side_by_side(parts: dict[str, pd.DataFrame]) -> str:
+    """One table from the same table of each setting."""
+    columns = {f"{key}: {c}": table[c] for key, table in parts.items() for c in table.columns}
+    return tables.to_markdown(pd.DataFrame(columns))
+
+
+def substitutions() -> dict[str, Any]:
+    """What {{ name }} stands for in the book's pages. An unknown name fails the build."""
+    experiments = _all_published()
+    settings = {f"S{n}": experiments[name] for n, name in enumerate(paper.SETTINGS, 1)}
+    values = {_name(name): _values(results) for name, results in experiments.items()}
+    for name in paper.SETTINGS:
+        gain = findings.difference(experiments[name], "friction", "adam").mean
+        values[name]["share"] = {
+            _name(arm): f"{findings.difference(experiments[name], arm, 'adam').mean / gain:.0%}"
+            for arm in ("sgd", "sgd-tuned", "adam-tuned")
+        }
+        learned = paper.numbers(name)["adam", 1, 1]
+        values[name]["paper"] = {"learned": f"{learned:.2f}"}
+    measured = timings.load(results_folder())
+    return {
+        **values,
+        "band": f"{BAND:g}",
+        "claims": _claims(experiments),
+        "like_for_like": _side_by_side({k: findings.like_for_like(r) for k, r in settings.items()}),
+        "float32_check": _float32_check(experiments),
+        "provenance": _provenance(experiments),
+        "timings": "\n\n".join(
+            f"On {device}, with torch {rows['torch'].iloc[0]}; the longest warm-up, compilation "
+            f"included, took {rows['warm_up_seconds'].max():.0f} s:\n\n"
+            + tables.to_markdown(timings.table(rows))
+            for device, rows in measured.groupby("device", sort=False)
+        ),
+    }
+
+
+def headline_figure() -> Plot:
+    return headline([published(name) for name in paper.SETTINGS])
+
+
+def figures() -> dict[str, Plot]:
+    """What the pages show as generated/NAME.png."""
+    written = (f"{name}-as-written" for name in paper.SETTINGS)
+    return {"headline": headline_figure()} | {n: beside_the_paper(published(n)) for n in written}

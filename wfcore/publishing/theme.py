@@ -1,0 +1,23 @@
+"""A Sphinx extension that makes the stock theme work offline and without script errors."""
+
+from typing import Any
+
+
+def _without_thebe(app: Any, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
+    """The book has no live kernel. Thebe's script names a CDN, and is registered twice."""
+
+    def mentions_thebe(script: Any) -> bool:
+        return "thebe" in f"{script.filename} {script.attributes.get('body', '')}".lower()
+
+    context["script_files"][:] = [s for s in context["script_files"] if not mentions_thebe(s)]
+
+
+def _bundled_mathjax(app: Any) -> None:
+    """The SVG build has every TeX package inside it, and needs no font files."""
+    app.config.mathjax_path = app.config.mathjax_path.replace("tex-chtml", "tex-svg-full")
+
+
+def setup(app: Any) -> dict[str, bool]:
+    app.connect("builder-inited", _bundled_mathjax, priority=900)
+    app.connect("html-page-context", _without_thebe, priority=900)
+    return {"parallel_read_safe": True}

@@ -1,0 +1,168 @@
+"""Figures of accuracy."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wfcore.reporting import metrics, paper, tables
+from wfcore.reporting.results import Results
+from wfcore.reporting.statistics import Interval
+from wfcore.reporting.style import PAPER, Plot, finish, looks, panels, text
+
+
+def _note(results: Results) -> str:
+    counts = sorted({len(record["seeds"]) for record in results.records.values()} - {0})
+    seeds = " or ".join(map(str, counts))
+    note = f"{seeds} seed" if counts == [1] else f"Means of {seeds} seeds with 95% intervals"
+    failed = f"; diverged runs of {', '.join(results.diverged)} left out" * bool(results.diverged)
+    return text(f"{note}; {tables.scale(results.records[results.arms[0]])}{failed}")
+
+
+def _bar(axis: Any, at: float, interval: Interval, **look: Any) -> None:
+    axis.barh(at, interval.mean, xerr=np.nan_to_num(interval.margin), **look)
+    value = f"{interval.mean:.1f}" if interval.seeds else "diverged"
+    axis.text(1.5, at, value, va="center", fontsize=8, bbox={"fc": "w", "lw": 0, "pad": 1})
+
+
+def final_accuracy(results: Results) -> Plot:
+    """A bar for each arm: on each task at the end, if the tasks are few, and on average."""
+    tasks = results.protocol()["tasks"]
+    titles = {f"task {n}": f"task {n}: {name}" for n, name in enumerate(tasks, 1)}
+    titles = (titles if len(tasks) <= 3 else {}) | {"average": "average"}
+    figure, axes = panels(len(titles), 1.4 + 0.3 * len(results.arms), sharex=True, sharey=True)
+    for place, (arm, look) in enumerate(looks(results.arms).items()):
+        seeds = results.per_seed(arm)
+        for axis, metric in zip(axes, titles, strict=True):
+            _bar(axis, place, Interval.of(seeds.get(metric, ())), color=look["color"])
+    for axis, title in zip(axes, titles.values(), strict=True):
+        axis.set(title=text(title), xlabel="final test accuracy (%)", xlim=(0, 100))
+    axes[0].set_yticks(range(len(results.arms)), map(text, results.arms))
+    axes[0].set_ylim(len(results.arms) - 0.4, -0.6)
+    return finish(figure, _note(results))
+
+
+def beside_the_paper(results: Results) -> Plot:
+    """The paper's bar chart for two tasks, with its numbers marked on our bars."""
+    old, new = results.protocol()["tasks"]
+    moments = {
+        (1, 1): f"{old}, just learned",
+        (2, 1): f"{old}, at the end",
+        (2, 2): f"{new}, at the end",
+    }
+    arms = [arm for arm in ("adam", "sgd", "friction") if arm in results.arms] or results.arms
+    reported = paper.numbers(results.experiment)
+    figure, axes = panels(3, 1.8 + 0.35 * len(arms), sharex=True, sharey=True)
+    for axis, (moment, title) in zip(axes, moments.items(), strict=True):
+        for place, (arm, look) in enumerate(looks(arms).items()):
+            _bar(axis, place, Interval.of(paper.ours(results, arm, *moment)), color=look["color"])
+            if (arm, *moment) in reported:
+                axis.plot(reported[arm, *moment], place, **PAPER, label="the paper", clip_on=False)
+        axis.set(xlabel="test accuracy (%)", xlim=(0, 100))
+        axis.set_title(title, fontsize=10)
+    axes[0].set_yticks(range(len(arms)), map(text, arms))
+    axes[0].set_ylim(len(arms) - 0.4, -0.6)
+    return finish(figure, _note(results))
+
+
+def through_training(results: Results) -> Plot:
+    """Test accuracy on the old and the new task while the second of two is learned."""
+    protocol, curves = results.protocol(), metrics.finished(results.tables["curves"])
+    start = curves[(curves["after_task"] == 1) & (curves["epoch"] == protocol["epochs"][0])]
+    curves = pd.concat([start.assign(epoch=0), curves[curves["after_task"] == 2]])
+    figure, axes = panels(2, 4, sharex=True)
+    for task, (axis, name) in enumerate(zip(axes, protocol["tasks"], strict=True), 1):
+        for arm, look in looks(results.arms).items():
+            rows = curves[(curves["arm"] == arm) & (curves["task"] == task)]
+            points = {epoch: Interval.of(at) for epoch, at in rows.groupby("epoch")["test"]}
+            mean, low, high = (
+                [getattr(i, k) for i in points.values()] for k in ("mean", "low", "high")
+            )
+            axis.plot(list(points), mean, **look, markersize=4, label=text(arm))
+            axis.fill_between(list(points), low, high, color=look["color"], alpha=0.15, lw=0)
+        epochs = sorted(curves["epoch"].unique())
+        axis.set_xscale("symlog", linthresh=1, linscale=0.3)
+        axis.set_xticks(epochs, map(str, epochs))
+        axis.set_ylim(np.clip(axis.get_ylim(), 0, 100))
+        axis.set(
+            title=f"{('old', 'new')[task - 1]} task: {text(name)}",
+            xlabel="epochs on the new task",
+            ylabel="test accuracy (%)",
+        )
+    return finish(figure, _note(results))
+
+
+def _cross(axis: Any, runs: pd.DataFrame, **look: Any) -> None:
+    """The mean of the runs' new and old accuracies, with an interval on each."""
+    new, old = Interval.of(runs["new"]), Interval.of(runs["old"])
+    margins = {"xerr": np.nan_to_num(new.margin), "yerr": np.nan_to_num(old.margin)}
+    axis.errorbar(new.mean, old.mean, **margins, linestyle="", **look)
+
+
+def _label_plane(axis: Any, results: Results, split: str) -> None:
+    old, new = map(text, results.protocol()["tasks"])
+    axis.set(xlabel=f"new task, {new}: {split} accuracy (%)", ylabel=f"old task, {old} (%)")
+    reported = paper.numbers(results.experiment)
+    at = reported["friction", 2, 2], reported["friction", 2, 1]
+    axis.plot(*at, **PAPER, label="the paper's friction", zorder=5)
+
+
+def trade_off(results: Results) -> Plot:
+    """Old task against new along each arm's grid."""
+    runs, split = results.trade_off()
+    figure, (axis,) = panels(1, 5)
+    for arm, look in looks(results.arms).items():
+        if arm not in runs.index.unique("arm"):
+            continue
+        record, along = results.records[arm], runs.loc[arm]
+        means = along.groupby("point").mean()
+        for line in _lines(record["points"]):
+            line = [point for point in line if point in means.index]
+            axis.plot(*means.loc[line, ["new", "old"]].T.to_numpy(), **look, ms=4, label=text(arm))
+        if along.index.unique("seed").size > 2:  # with two seeds an interval would fill the plot
+            for _, at_point in along.groupby("point"):
+                _cross(axis, at_point, color=look["color"], alpha=0.25, elinewidth=1)
+        if record["chosen"] in means.index:
+            at = means.loc[record["chosen"], ["new", "old"]]
+            axis.plot(*at, "o", ms=11, mfc="none", mec="0.2", label="chosen on validation data")
+    _label_plane(axis, results, split)
+    axis.set_xlim(np.clip(axis.get_xlim(), 0, 100))
+    axis.set_ylim(np.clip(axis.get_ylim(), 0, 100))
+    seeds = runs.index.unique("seed").size
+    kind = f"{'reported' if split == 'test' else 'tuning'} seeds" + " with 95% intervals" * (
+        seeds > 2
+    )
+    return finish(
+        figure, f"Means of {seeds} {kind}; {tables.scale(results.records[results.arms[0]])}"
+    )
+
+
+def _lines(points: dict[str, dict[str, Any]]) -> list[list[str]]:
+    """The grid's labels as lines along its first parameter, one for each value of the rest."""
+    lines: dict[str, list[str]] = {}
+    for label, point in sorted(points.items(), key=lambda item: next(iter(item[1].values()))):
+        lines.setdefault(repr(list(point.values())[1:]), []).append(label)
+    return list(lines.values())
+
+
+def headline(settings: Sequence[Results]) -> Plot:
+    """Where each arm ends, old task against new, with a panel for each setting."""
+    figure, axes = panels(len(settings), 4.2, sharey=True)
+    for number, (axis, results) in enumerate(zip(axes, settings, strict=True), 1):
+        for arm, look in looks(results.arms).items():
+            runs = results.per_seed(arm).rename(columns={"task 1": "old", "task 2": "new"})
+            _cross(axis, runs, **look, markersize=7, elinewidth=1, label=arm)
+        _label_plane(axis, results, "test")
+        axis.set(title=f"Setting {number}", ylim=(0, 102))
+    return finish(figure, _note(settings[0]))
+
+
+def examples(images: Mapping[str, Any]) -> Plot:
+    """A strip of each task's images, from arrays of shape (count, height, width)."""
+    figure = Plot(figsize=(8, 1.1 * len(images)), dpi=130, layout="constrained")
+    for axis, (name, strip) in zip(figure.subplots(len(images)), images.items(), strict=True):
+        axis.imshow(np.hstack(list(np.asarray(strip))), cmap="gray_r")
+        axis.set_title(text(name), fontsize=10, loc="left")
+        axis.set_axis_off()
+    return figure

@@ -1,0 +1,133 @@
+"""What a two-task experiment shows, worked out from its results and never typed in."""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from wfcore.reporting import metrics, paper, tables
+from wfcore.reporting.results import Results
+from wfcore.reporting.statistics import Interval
+
+METRICS = {"task 1": "old task", "task 2": "new task", "average": "average"}
+
+
+def difference(results: Results, arm: str, other: str, metric: str = "average") -> Interval:
+    """`arm` minus `other`, paired by seed."""
+    gaps = (results.per_seed(arm) - results.per_seed(other)).dropna()
+    return Interval.of(gaps.get(metric, ()))
+
+
+def _standing(gap: Interval) -> str:
+    return "ahead of" if gap.low > 0 else "behind" if gap.high < 0 else "not clearly apart from"
+
+
+def answer(results: Results) -> str:
+    """The chapter's opening paragraph, in Markdown, for whichever arms were run."""
+    record, (old, new) = results.records[results.arms[0]], results.protocol()["tasks"]
+    sentences = [f"These runs use {tables.scale(record)}."]
+    arms = [arm for arm in results.arms if arm not in results.diverged]
+    if "friction" in arms:
+        seeds = results.per_seed("friction")
+        sentences.append(
+            f"**With friction ({tables.settings_of(results.records['friction'])}), the network "
+            f"keeps {Interval.of(seeds['task 1'])}% on {old} and reaches "
+            f"{Interval.of(seeds['task 2'])}% on {new}.**"
+        )
+        rivals = {"adam": "Adam", "sgd": "plain SGD", "sgd-tuned": "plain SGD at a tuned rate"}
+        gaps = {name: difference(results, "friction", a) for a, name in rivals.items() if a in arms}
+        if gaps:
+            places = [f"{_standing(gap)} {name} ({gap:+} points)" for name, gap in gaps.items()]
+            sentences.append(f"Averaged over both tasks, that is {'; '.join(places)}.")
+    if results.diverged:
+        sentences.append(f"**{results.divergence_message()}**")
+    return " ".join(sentences)
+
+
+def differences(results: Results, pairs: dict[str, tuple[str, str]], title: str) -> pd.DataFrame:
+    rows = {
+        words: {name: f"{difference(results, *pair, metric):+}" for metric, name in METRICS.items()}
+        for words, pair in pairs.items()
+    }
+    return pd.DataFrame(list(rows.values()), pd.Index(rows, name=title))
+
+
+def gain_in_steps(results: Results) -> pd.DataFrame:
+    """Friction's gain over Adam, split into paired steps that add up to it."""
+    words = {
+        "sgd": "SGD in place of Adam",
+        "sgd-tuned": "then a tuned rate",
+        "friction": "then friction instead",
+    }
+    if "sgd-tuned" not in results.arms:
+        words = {"sgd": words["sgd"], "friction": "then friction"}
+    ladder = pairwise(["adam", *words])
+    pairs = {f"{words[b]} ({b} - {a})": (b, a) for a, b in ladder if {a, b} <= {*results.arms}}
+    if {"adam", "friction"} <= {*results.arms}:
+        pairs["in all (friction - adam)"] = ("friction", "adam")
+    return differences(results, pairs, "change")
+
+
+def like_for_like(results: Results) -> pd.DataFrame:
+    """Each friction arm minus the frictionless arm that has its optimizer and a tuned rate."""
+    pairs = [
+        ("friction", "sgd-tuned"),
+        ("friction-tuned", "sgd-tuned"),
+        ("friction-adam", "adam-tuned"),
+    ]
+    present = {f"{a} - {b}": (a, b) for a, b in pairs if {a, b} <= {*results.arms}}
+    return differences(results, present, "difference")
+
+
+def early_stopping(results: Results) -> pd.DataFrame:
+    """Adam and SGD, with each seed stopped at the checkpoint where its validation mean was best."""
+    rows = {}
+    for arm in (arm for arm in ("adam", "sgd") if arm in results.arms):
+        seeds = metrics.stopped_early(results.select(arm).tables["curves"])
+        if len(seeds):
+            rows[arm] = {"median epoch": f"{seeds['epoch'].median():g}"}
+            rows[arm] |= {name: str(Interval.of(seeds[metric])) for metric, name in METRICS.items()}
+    return pd.DataFrame(list(rows.values()), pd.Index(rows, name="stopped early"))
+
+
+def at_the_papers_point(results: Results) -> pd.DataFrame:
+    """Each curve's old-task accuracy where it crosses the paper's new-task accuracy.
+
+    It is interpolated between grid points, seed by seed, for the arms with one parameter.
+    """
+    reported, rows = paper.numbers(results.experiment), {}
+    old, new = reported["friction", 2, 1], reported["friction", 2, 2]
+    if results.tables["tuning"].empty:
+        return pd.DataFrame()
+    runs, split = results.trade_off()
+    for arm, along in runs.groupby("arm", sort=False):
+        if len(next(iter(results.records[arm]["points"].values()))) == 1:
+            curves = [curve.sort_values("new") for _, curve in along.groupby("seed")]
+            found = [float(np.interp(new, c["new"], c["old"], np.nan, np.nan)) for c in curves]
+            rows[arm] = "never there" if np.isnan(found).any() else _few(found)
+    column = f"old task at {new:g}% on the new ({split} accuracy; the paper has {old:g}%)"
+    return pd.DataFrame({column: list(rows.values())}, pd.Index(rows, name="arm"))
+
+
+def _few(values: list[float]) -> str:
+    """Two values say more than the very wide interval that they would give."""
+    return (
+        " and ".join(f"{v:.1f}" for v in values) if len(values) == 2 else str(Interval.of(values))
+    )
+
+
+def search(results: Results) -> pd.DataFrame:
+    """Each arm's grid, with the mean validation accuracy by which a point was chosen."""
+    rows = {}
+    for arm, trials in results.tables["tuning"].groupby("arm", sort=False):
+        cells = []
+        for point, runs in trials.groupby("point", sort=False):
+            score = (
+                f"{runs['accuracy'].mean():.1f}" if (runs["status"] == "ok").all() else "diverged"
+            )
+            cells.append(f"{point}: {score}")
+        rows[arm] = {
+            "chosen": results.records[arm]["chosen"],
+            "validation accuracy (%)": "; ".join(cells),
+        }
+    return pd.DataFrame(list(rows.values()), pd.Index(rows, name="arm"))

@@ -1,0 +1,199 @@
+"""The object that `run`, `compare` and `published` return."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from filelock import FileLock
+
+from wfcore.checks import InputError, choice
+from wfcore.folders import results_folder
+from wfcore.reporting import metrics, store, tables
+from wfcore.reporting.statistics import Interval
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Results:
+    """Arms, each with a record of how it was run, and rows in five tables.
+
+    `+` joins the arms of two results. Accuracies are in percent, and tasks count from 1.
+    """
+
+    experiment: str
+    records: store.Records
+    tables: store.Tables
+
+    @classmethod
+    def from_rows(
+        cls, experiment: str, records: store.Records, rows: Mapping[str, list[dict[str, Any]]]
+    ) -> "Results":
+        frames = {name: store.frame(name, rows[name]) for name in store.COLUMNS}
+        sealed = {a: {**r, "sha256": store.checksum(a, r, frames)} for a, r in records.items()}
+        return cls(experiment, sealed, frames)
+
+    @property
+    def arms(self) -> list[str]:
+        return list(self.records)
+
+    @property
+    def accuracy(self) -> pd.DataFrame:
+        """Test accuracy by arm, seed, after_task and task, with the run's status."""
+        return self.tables["accuracy"]
+
+    @property
+    def diverged(self) -> list[str]:
+        """The arms with a reported run that diverged, or with no grid point that did not."""
+        failed = set(self.accuracy.loc[self.accuracy["status"] != "ok", "arm"])
+        return [arm for arm in self.arms if arm in failed or not self.records[arm]["seeds"]]
+
+    def divergence_message(self) -> str:
+        return f"Runs diverged in {self.diverged}, and are left out of every mean. Lower the rate."
+
+    def select(self, *arms: str) -> "Results":
+        """Only these arms, in this order."""
+        names = [choice("arm", arm, self.arms) for arm in arms]
+        frames = {name: t[t["arm"].isin(names)] for name, t in self.tables.items()}
+        return Results(self.experiment, {name: self.records[name] for name in names}, frames)
+
+    def rename(self, names: Mapping[str, str]) -> "Results":
+        """The same results, with each arm that is a key of `names` renamed."""
+        new = {arm: arm for arm in self.arms}
+        new |= {choice("arm", old, self.arms): name for old, name in names.items()}
+        if len(set(new.values())) < len(new):
+            raise InputError(f"Two arms would have the same name: {list(new.values())}.")
+        rows = {
+            k: t.assign(arm=t["arm"].map(new)).to_dict("records") for k, t in self.tables.items()
+        }
+        return Results.from_rows(
+            self.experiment, {new[a]: r for a, r in self.records.items()}, rows
+        )
+
+    def __add__(self, other: "Results") -> "Results":
+        if shared := [arm for arm in self.arms if arm in other.records]:
+            raise InputError(
+                f"Both results have an arm named {shared[0]!r}. "
+                "Leave one out with .select(...), or tell them apart with .rename({old: new})."
+            )
+        frames = {
+            name: pd.concat([table, other.tables[name]], ignore_index=True)
+            for name, table in self.tables.items()
+        }
+        return Results(self.experiment, self.records | other.records, frames)
+
+    def protocol(self) -> dict[str, Any]:
+        """The data, model and schedule of all the arms. Fails if they do not share one."""
+        (first, record), *others = self.records.items()
+        for arm, other in others:
+            if differing := [k for k, v in record["protocol"].items() if other["protocol"][k] != v]:
+                raise InputError(
+                    f"{first!r} ({record['preset']}) and {arm!r} ({other['preset']}) come from "
+                    f"different protocols, which differ in {', '.join(differing)}. "
+                    "Run both with the same preset and parameters."
+                )
+        protocol: dict[str, Any] = record["protocol"]
+        return protocol
+
+    def per_seed(self, arm: str) -> pd.DataFrame:
+        """An arm's final accuracy on each task, average, learning accuracy, backward transfer and
+        forgetting, with a row for each seed that did not diverge."""
+        return metrics.per_seed(self.select(arm).accuracy)
+
+    def summary(self) -> pd.DataFrame:
+        """The mean and 95% interval of each metric of `per_seed`, for each arm."""
+        parts = {arm: _intervals(self.per_seed(arm), "mean") for arm in self.arms}
+        return pd.concat(parts, names=["arm"])
+
+    def paired(self, arm: str, other: str) -> pd.DataFrame:
+        """`arm` minus `other` in each metric, over the seeds that both finished."""
+        self.select(arm, other).protocol()
+        difference = (self.per_seed(arm) - self.per_seed(other)).dropna()
+        if difference.empty:
+            raise InputError(f"{arm!r} and {other!r} have no finished seed in common.")
+        return _intervals(difference, "difference")
+
+    def trade_off(self) -> tuple[pd.DataFrame, str]:
+        """Final accuracy on the old tasks and on the new one at each grid point, and its split.
+
+        That is "test", on reported seeds, if every searched arm has such runs (`grid_seeds`).
+        Otherwise it is "validation", on the tuning seeds.
+        """
+        tuning, grid = self.tables["tuning"], self.tables["grid"]
+        tested = set(tuning["arm"]) <= set(grid["arm"])
+        return metrics.old_against_new(
+            grid if tested else tuning
+        ), "test" if tested else "validation"
+
+    def table(self) -> pd.DataFrame:
+        """What printing shows: a row of text for each arm."""
+        return tables.overview(self.records, {arm: self.per_seed(arm) for arm in self.arms})
+
+    def to_latex(self, path: str | Path | None = None) -> str:
+        """`table` as a booktabs tabular, also written to `path` if there is one."""
+        text = tables.to_latex(self.table())
+        if path is not None:
+            Path(path).write_text(text, encoding="utf-8")
+        return text
+
+    def plot(self, path: str | Path | None = None) -> "Figure":
+        """Final accuracy by arm and task, also written to `path` (.png, .pdf or .svg)."""
+        from wfcore.reporting.figures import final_accuracy  # seaborn takes a second to import
+
+        figure = final_accuracy(self)
+        if path is not None:
+            figure.savefig(path)
+        return figure
+
+    def save(self, folder: str | Path) -> None:
+        """Write these arms into `folder`, keeping the experiment's other arms that are there."""
+        folder = Path(folder).expanduser()
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".lock"):
+            merged = self
+            if self.experiment in store.experiments(folder):
+                merged = Results.load(folder, self.experiment)._updated_with(self, folder)
+            store.write(folder, self.experiment, merged.records, merged.tables)
+
+    def _updated_with(self, new: "Results", folder: Path) -> "Results":
+        for arm in set(self.arms) & set(new.arms):
+            if self.records[arm]["protocol"] != new.records[arm]["protocol"]:
+                raise InputError(
+                    f"{folder} already holds {arm!r} from another protocol, and saving would "
+                    "replace it. Choose another folder."
+                )
+        kept = self.select(*(arm for arm in self.arms if arm not in new.records))
+        return (kept + new).select(*(self.records | new.records))
+
+    @classmethod
+    def load(cls, folder: str | Path, experiment: str | None = None) -> "Results":
+        """Saved results. `experiment` may be left out if the folder holds only one."""
+        folder = Path(folder).expanduser()
+        names = store.experiments(folder)
+        if not names:
+            raise InputError(f"{folder} holds no results.")
+        if experiment is None and len(names) > 1:
+            raise InputError(f"{folder} holds several experiments. Name one of {names}.")
+        name = choice("experiment", experiment or names[0], names)
+        return cls(name, *store.read(folder, name))
+
+    def __repr__(self) -> str:
+        return f"{self.table().to_string()}\n{tables.caption(self.records)}"
+
+    def _repr_html_(self) -> str:
+        return tables.to_html(self.table(), tables.caption(self.records))
+
+
+def _intervals(per_seed: pd.DataFrame, centre: str) -> pd.DataFrame:
+    intervals = {name: Interval.of(values) for name, values in per_seed.items()}
+    rows = {name: (i.mean, i.low, i.high, i.seeds) for name, i in intervals.items()}
+    columns = [centre, "low", "high", "seeds"]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("metric")
+
+
+def published(experiment: str) -> Results:
+    """The runs that the book shows. Nothing is trained."""
+    return Results.load(results_folder(), experiment)
