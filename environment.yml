@@ -17,6 +17,7 @@ dependencies:
   - pytorch>=2.9
   - safetensors>=0.4
   - seaborn>=0.13
+  - sympy>=1.13
   - torchvision>=0.24
   - tqdm
   - typer>=0.15

@@ -5,6 +5,7 @@ parts:
     chapters:
       - file: chapters/forgetting
       - file: chapters/method
+      - file: chapters/theory
   - caption: The experiments
     chapters:
       - file: chapters/setting1

@@ -6,12 +6,12 @@ import wfcore
 # As in the book's page on the architecture.
 LAYERS = [
     ("cli", "publishing"),
-    ("api", "verification", "benchmark"),
+    ("api", "verification", "benchmark", "convex"),
     ("reporting",),
     ("experiments",),
     ("training",),
     ("methods",),
-    ("friction", "models", "tasks", "datasets"),
+    ("friction", "models", "tasks", "datasets", "theory"),
     ("checks", "folders"),
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

@@ -82,11 +82,15 @@ def best_point(arm: Arm, tuning: Sequence[Trial]) -> Point | None:
 
 
 def at_edge(arm: Arm, point: Point) -> list[str]:
-    """The searched numbers whose best value is their smallest or largest: shift those grids."""
+    """The searched numbers whose best value is their smallest or largest: shift those grids.
+
+    Zero does not count. It switches a method off, and no grid can be shifted past that.
+    """
     return [
         key
         for key, values in arm.grid.items()
         if len(values) > 1
         and all(type(value) in (int, float) for value in values)
         and point[key] in (min(values), max(values))
+        and point[key] != 0
     ]

@@ -49,6 +49,15 @@ def say(markdown: str) -> None:
     display(Markdown(markdown))
 
 
+def state(*statements: Any) -> None:
+    """Display statements of `wfcore.theory`, given singly or in lists or dicts."""
+    for each in statements:
+        if hasattr(each, "markdown"):
+            say(each.markdown())
+        else:
+            state(*(each.values() if isinstance(each, dict) else each))
+
+
 def fail_if_diverged(results: "Results") -> None:
     """A notebook's last line, so that papermill does not report success for a failed run."""
     if results.diverged:

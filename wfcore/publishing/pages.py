@@ -10,6 +10,7 @@ from wfcore.reporting.figures import beside_the_paper, headline
 from wfcore.reporting.results import Results, published
 from wfcore.reporting.statistics import BAND, Interval
 from wfcore.reporting.style import Plot
+from wfcore.theory import corrected, counterexamples, printed
 
 MARKS = {"reproduced": "✓", "inconclusive": "?"}
 
@@ -50,6 +51,21 @@ def _claims(experiments: dict[str, Results]) -> str:
         table[f"verdict, {reading}"] = verdicts.map(lambda v: MARKS.get(v, "✗")) + " " + short
     table.columns = [column.partition(",")[0] for column in table.columns]
     return tables.to_markdown(table)
+
+
+def _proof() -> str:
+    """Each row is checked here and now: a check that fails raises, and stops the build."""
+    printed.lemma(), printed.theorem(), printed.regret(), corrected.prove()
+    broken = counterexamples.c1()
+    rows = {
+        "Lemma 1": "✓ true in every dimension",
+        "The regret bound, for one constant g": "✓ true",
+        "The regret bound as printed, for the real update": (
+            f"✗ false: a regret of {broken.value} against a bound of {broken.bound}"
+        ),
+        "Regret is bounded for the real update": "✓ true, with another constant",
+    }
+    return tables.to_markdown(pd.Series(rows, name="verdict").rename_axis("claim").to_frame())
 
 
 def _float32_check(experiments: dict[str, Results]) -> str:
@@ -100,6 +116,7 @@ def substitutions() -> dict[str, Any]:
         **values,
         "band": f"{BAND:g}",
         "claims": _claims(experiments),
+        "proof": _proof(),
         "like_for_like": _side_by_side({k: findings.like_for_like(r) for k, r in settings.items()}),
         "float32_check": _float32_check(experiments),
         "provenance": _provenance(experiments),
