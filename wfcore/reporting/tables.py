@@ -60,16 +60,21 @@ def caption(records: Records) -> str:
     return f"Final test accuracy in percent, with 95% intervals over seeds ({scales})."
 
 
+def _unbroken(markup: str) -> str:
+    return markup.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}")
+
+
 def to_html(table: pd.DataFrame, caption: str = "") -> str:
-    markup = table.reset_index().to_html(index=False, border=0, justify="left", classes="results")
-    return f"{markup}<p><small>{html.escape(caption)}</small></p>" if caption else str(markup)
+    flat = table.reset_index()
+    markup = _unbroken(flat.to_html(index=False, border=0, justify="left", classes="results"))
+    return f"{markup}<p><small>{html.escape(caption)}</small></p>" if caption else markup
 
 
 def to_markdown(table: pd.DataFrame) -> str:
     """For the book's own tables, whose cells are Markdown already."""
     flat = table.reset_index()
     lines = [list(flat.columns), ["---"] * flat.shape[1], *flat.to_numpy().tolist()]
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+    return _unbroken("\n".join(f"| {' | '.join(map(str, line))} |" for line in lines))
 
 
 _LATEX = {

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import sympy as sp
 
-from wfcore.theory.vectors import UnprovedError, i, latex, norm2, vanishes
+from wfcore.theory.vectors import UnprovedError, i, inner, latex, norm2, vanishes
 
 Encoding = Mapping[sp.Expr, sp.Expr]
 
@@ -102,13 +102,11 @@ class Proved(Hypothesis):
     def markdown(self) -> str:
         parts = []
         for term in self.certificate:
-            if isinstance(term, Squares):
-                varies = sp.sympify(term.multiplier).has(i)
-                whole = (
-                    norm2(term.of, term.multiplier) if varies else term.multiplier * norm2(term.of)
-                )
-                parts.append(f"${latex(whole)}$")
+            if not isinstance(term, Squares):
+                factor = f"({latex(term[0])})" if sp.sympify(term[0]).is_Add else latex(term[0])
+                parts.append(("" if factor == "1" else f"${factor}$ times ") + f"({term[1].name})")
+            elif sp.sympify(term.multiplier).has(i):
+                parts.append(f"${latex(inner(term.multiplier * term.of, term.of))}$")
             else:
-                factor = "" if term[0] == 1 else f"${latex(term[0])}$ times "
-                parts.append(f"{factor}({term[1].name})")
+                parts.append(f"${latex(term.multiplier * norm2(term.of))}$")
         return f"{super().markdown()}\n\n<small>✓ Certificate: {', plus '.join(parts)}.</small>"
