@@ -20,7 +20,6 @@ def naive_tasks(run):
             torch.Generator().manual_seed(run.seed_for(use, index)) for use in ("split", "order")
         )
         x, y = task.train
-        x = x / 255 if x.dtype == torch.uint8 else x
         kept = torch.randperm(len(y), generator=split)[: len(y) * 4 // 5]
         shuffles = [torch.randperm(len(kept), generator=order) for _ in range(epochs)]
         batches = [rows for each in shuffles for rows in each.split(run.protocol.batch_size)]

@@ -46,7 +46,7 @@ def test_a_run_on_real_images_reports_what_the_naive_loop_reaches():
     plan, (arm,) = experiment("setting1").plan(Settings.read(parameters))
     model = naive_train(plan.run(arm, {"mu": 20}, 0), mu=20)
     for number, task in enumerate(plan.protocol.tasks.load(0), 1):
-        right = (model(task.test.inputs / 255).argmax(1) == task.test.labels).float().mean()
+        right = (model(task.test.stored / 255).argmax(1) == task.test.labels).float().mean()
         assert reported[f"task {number}"] == pytest.approx(100 * right.item(), abs=0.25)
 
 

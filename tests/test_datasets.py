@@ -28,7 +28,8 @@ def test_the_sample_is_real_and_balanced(name, first_labels):
 @pytest.fixture
 def mirror(tmp_path, monkeypatch):
     """A loopback server that stands in for MNIST's hosts, with 20 images of the sample."""
-    x, y = (tensor[:20] for tensor in datasets.load("MNIST", sample=True).train)
+    some = datasets.load("MNIST", sample=True).train.take(torch.arange(20))
+    x, y = some.stored, some.labels
     images = struct.pack(">4I", 2051, 20, 28, 28) + x.numpy().tobytes()
     labels = struct.pack(">2I", 2049, 20) + y.byte().numpy().tobytes()
     files = dict(zip(datasets.FILES, [images, labels] * 2, strict=True))
@@ -53,7 +54,7 @@ def mirror(tmp_path, monkeypatch):
 def test_a_download_reads_as_torchvision_reads_it(mirror, tmp_path):
     task = datasets.load("MNIST", sample=False)
     theirs = torchvision.datasets.MNIST(tmp_path / "data")
-    assert torch.equal(task.train.inputs, theirs.data)
+    torch.testing.assert_close(task.train.inputs, theirs.data / 255)
     assert torch.equal(task.train.labels, theirs.targets)
 
 

@@ -8,7 +8,7 @@ X, Y = np.zeros((4, 3)), np.array([0, 1, 2, 1])
 
 
 def test_arrays_become_the_tensors_that_training_needs():
-    task = Task("a", (X, Y.astype(float)), (X, Y.astype(np.uint8)))
+    task = Task("a", (X[:, ::-1], Y.astype(float)), (X, Y.astype(np.uint8)))
     assert task.train.inputs.dtype == torch.float32
     assert task.train.labels.dtype == task.test.labels.dtype == torch.int64
 

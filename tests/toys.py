@@ -1,11 +1,12 @@
 """Small tasks, models and results for the tests."""
 
 import math
+from dataclasses import dataclass
 
 import torch
 from torch import nn
 
-from wfcore import Results, Task
+from wfcore import Method, Results, Task
 
 # Enough for a real run on the shipped sample to take a moment.
 TINY = {"epochs": 1, "widths": 16, "batch_size": 250, "workers": 1, "device": "cpu"}
@@ -29,6 +30,29 @@ def smooth_net():
     return nn.Sequential(nn.Linear(6, 8), nn.Tanh(), nn.Linear(8, 3))
 
 
+class Heads(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.heads = nn.ModuleList([nn.Linear(6, 3)])
+
+    def forward(self, inputs, task):
+        return self.heads[task](inputs)
+
+
+@dataclass(frozen=True)
+class NewHead(Method):
+    def begin_task(self, stage):
+        stage.model.requires_grad_(False).heads.append(nn.Linear(6, 3))
+        return stage
+
+
+class Explode(Method):
+    factor: float = 1.0
+
+    def update(self, step, update):
+        return {name: change * self.factor * self.factor for name, change in update.items()}
+
+
 def made_up(matrices, experiment="setting1", epochs=1):
     """Results from {arm: [accuracy matrix of each seed]}. None is a seed that diverged."""
     rows, records = [], {}
@@ -47,6 +71,7 @@ def made_up(matrices, experiment="setting1", epochs=1):
             "protocol": {"tasks": list("ABCD"[:size]), "epochs": [epochs] * size},
             "settings": {"optimizer": {"name": "sgd", "rate": 0.1}, "hyperparameters": {}},
             "points": {},
+            "precision": "float32",
             "at_edge": [],
             "seeds": list(range(len(seeds))),
         }

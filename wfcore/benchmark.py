@@ -18,7 +18,6 @@ from wfcore.experiments.environment import environment
 from wfcore.experiments.sources import Images
 from wfcore.methods import Friction
 from wfcore.models import MLP
-from wfcore.tasks import Examples, as_floats
 from wfcore.training import measure
 from wfcore.training.learner import Learner, split_tasks
 from wfcore.training.loop import isolated, prepare, train_epoch
@@ -43,7 +42,7 @@ class Ours:
         # Whole batches only, as at the paper's scale.
         train = splits[1]["train"]
         size = len(train.labels) // batch * batch
-        splits[1]["train"] = self.train = Examples(train.inputs[:size], train.labels[:size])
+        splits[1]["train"] = self.train = train.take(torch.arange(size))
         self.test, self.steps = splits[1]["test"], size // batch
         self.learners = [Learner(run, splits, None) for _ in range(runs)]
         self.model = self.learners[0].model
@@ -58,7 +57,7 @@ class PlainLoop:
 
     def __init__(self, ours: Ours, autocast: bool) -> None:
         learner = ours.learners[0]
-        self.inputs, self.labels = as_floats(ours.train.inputs), ours.train.labels
+        self.inputs, self.labels = ours.train
         self.model = learner.run.protocol.model().to(self.inputs.device)
         self.model.load_state_dict(ours.model.state_dict())
         self.batch, self.autocast = learner.run.protocol.batch_size, autocast

@@ -97,8 +97,8 @@ def verify(
     table = verification.retrain(stored, several("arms", arms, str), options)
     print(table.to_string(index=False, float_format="{:.2f}".format))
     print(
-        f"The tolerance is {verification.DEVIATIONS:g} standard deviations between the stored "
-        f"seeds, and at least {verification.FLOOR:g} points."
+        f"The tolerance is {verification.DEVIATIONS:g} standard deviations of the difference "
+        f"between two stored seeds, and at least {verification.FLOOR:g} points."
     )
     if not table["agrees"].all():
         sys.exit("FAILED: a retrained accuracy lies outside its tolerance.")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import mpmath
 import numpy as np
 import pandas as pd
 import sympy as sp
@@ -12,7 +13,7 @@ from torch.nn import functional
 
 from wfcore.checks import InputError, count, number, several
 from wfcore.friction import WeightFriction, logistic
-from wfcore.theory import corrected
+from wfcore.theory import corrected, curves
 
 DIMENSIONS = (1, 2, 5, 20)
 # Each is convex, has a 1-Lipschitz slope, and is least at 0, where it is 0.
@@ -50,10 +51,12 @@ def descend(
 
 def radius_squared(start: Tensor, best: Tensor, gap: Tensor, rate: float, mu: float) -> Tensor:
     """The corrected theorem's rho^2 for each row, from the very formulas that were checked."""
-    share = sp.lambdify([corrected.x, corrected.target, corrected.mu], corrected.v, "numpy")
+    share = sp.lambdify([corrected.x, corrected.target, curves.mu], corrected.v, "mpmath")
     rho = corrected.RADIUS.xreplace(corrected.CONSTANTS)
-    radius = sp.lambdify([corrected.s, corrected.V1, corrected.mu], rho, "numpy")
-    potential = share(start.numpy(), best.numpy(), mu).sum(1)
+    radius = sp.lambdify([corrected.s, corrected.V1, curves.mu], rho, "numpy")
+    with mpmath.workdps(40):  # v's terms cancel when the start is near the minimum
+        exact = np.vectorize(lambda *values: float(share(*map(mpmath.mpf, values))))
+        potential = exact(start.numpy(), best.numpy(), float(mu)).sum(1)
     return torch.from_numpy(radius(np.sqrt(2 * rate * gap.numpy()), potential, mu) ** 2)
 
 

@@ -109,5 +109,5 @@ def draw_sample(name: str) -> dict[str, np.ndarray]:
     for examples, per_class in ((task.train, 500), (task.test, 100)):
         labels = examples.labels.numpy()
         rows = np.sort(np.concatenate([np.flatnonzero(labels == c)[:per_class] for c in range(10)]))
-        arrays += [examples.inputs.numpy()[rows], labels[rows].astype(np.uint8)]
+        arrays += [examples.stored.numpy()[rows], labels[rows].astype(np.uint8)]
     return dict(zip(FILES, arrays, strict=True))

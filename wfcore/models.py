@@ -1,9 +1,15 @@
-"""The paper's network."""
+"""The paper's network, and how any model is called."""
 
+import inspect
 from collections.abc import Sequence
 from itertools import pairwise
 
 from torch import Tensor, nn
+
+
+def task_keywords(model: nn.Module, task: int) -> dict[str, int]:
+    """A model asks for the task's index by giving `forward` an argument named `task`."""
+    return {"task": task} if "task" in inspect.signature(model.forward).parameters else {}
 
 
 class MLP(nn.Module):

@@ -1,5 +1,6 @@
 """Check stored results: that they are as they were written, and that they can be had again."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from wfcore.reporting import metrics, store
 from wfcore.reporting.results import Results
 
 # On another machine rounding grows, under Adam, into a different run. So a seed may differ as much
-# as seeds differ from each other: this many of their standard deviations, or the floor.
+# as two seeds do: this many standard deviations of such a difference, or the floor.
 DEVIATIONS, FLOOR = 3.0, 0.5
 
 
@@ -33,7 +34,7 @@ def retrain(results: Results, arms: Sequence[str], options: Settings) -> pd.Data
     results, keys = results.select(*arms), ["arm", "seed", "after_task", "task"]
     fresh = pd.concat([_retrained(results, arm, options) for arm in results.arms])
     spread = metrics.finished(results.accuracy).groupby(["arm", "after_task", "task"])["accuracy"]
-    tolerance = (DEVIATIONS * spread.std()).rename("tolerance").reset_index()
+    tolerance = (DEVIATIONS * math.sqrt(2) * spread.std()).rename("tolerance").reset_index()
     both = results.accuracy.merge(fresh, on=keys, how="right", suffixes=("", " now"))
     both = both.merge(tolerance, how="left").rename(
         columns={"accuracy": "stored", "accuracy now": "retrained"}

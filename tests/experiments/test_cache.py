@@ -13,9 +13,16 @@ from toys import HERE, smooth_net, toy_tasks
 
 CELL = """
 import torch, wfcore as wf
+import functools, typing
 SCALE = 0.5
+class Shape(typing.NamedTuple):
+    size: int
+    def shift(self):
+        return 0 * self.size
+@functools.wraps(torch.nn.functional.relu)
 def helper(g, power=1):
-    return SCALE * g**power
+    return SCALE * g**power + SHAPE.shift() + helper.extra
+SHAPE, helper.extra = Shape(1), 0
 class Mine(wf.Method):
     strength: float = 1.0
     @torch.no_grad()
@@ -44,6 +51,7 @@ def test_a_finished_run_is_not_trained_again(trained):
     assert first.records == again.records
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     ("old", "new"),
     [
@@ -52,6 +60,8 @@ def test_a_finished_run_is_not_trained_again(trained):
         ("SCALE * g", "SCALE + g"),
         ("power=1", "power=3"),
         ("= 1.0", "= 2.0"),
+        ("0 * self.size", "1 * self.size"),
+        ("Shape(1), 0", "Shape(1), 1"),
     ],
 )
 def test_an_edited_method_is_trained_again(trained, old, new):

@@ -98,6 +98,27 @@ def test_a_grid_names_a_misspelt_hyperparameter():
         wf.Arm("mine", wf.Friction, grid={"nu": [1]})
 
 
+def test_methods_that_would_silently_do_something_else_are_refused():
+    class Misspelt(wf.Method):
+        def gradients(self, step, gradient):
+            return gradient
+
+    class Dropping(wf.Method):
+        rate: float = 0.5
+
+    with pytest.raises(wf.InputError, match="Did you mean 'gradient'"):
+        wf.Arm("mine", Misspelt)
+    with pytest.raises(wf.InputError, match=r"Rename Dropping\.rate"):
+        wf.Arm("mine", Dropping)
+    with pytest.raises(wf.InputError, match="one name"):
+        wf.Arm("mine", wf.Friction, grid={"curve": [lambda w, mu: 1, lambda w, mu: 0]})
+
+
+def test_an_experiment_keeps_what_defines_it():
+    with pytest.raises(wf.InputError, match="always has precision float32"):
+        wf.run("setting1-float32", precision="bfloat16")
+
+
 def test_each_parameter_reaches_the_runs():
     typed = {"mu": 7, "sgd_rate": 0.2, "adam_rate": 0.3, "first_rate": 0.4, "epochs": "3,4"}
     typed |= {"widths": "5,6", "batch_size": 9, "arms": "Adam, friction, sgd_tuned"}

@@ -1,15 +1,12 @@
+import importlib
+
 import pytest
 import torch
+from joblib.externals.loky import get_reusable_executor
+from torch import nn
 
 import wfcore as wf
-from toys import HERE, smooth_net, toy_tasks
-
-
-class Explode(wf.Method):
-    factor: float = 1.0
-
-    def update(self, step, update):
-        return {name: change * self.factor * self.factor for name, change in update.items()}
+from toys import HERE, TINY, Explode, Heads, NewHead, smooth_net, toy_tasks
 
 
 def compare(*arms, tasks=None, **parameters):
@@ -69,7 +66,7 @@ def test_diverged_arms_are_shown_as_such(tmp_path):
 
 
 @pytest.mark.parametrize("how", [{"workers": 2}, {"path": "stacked"}])
-def test_a_seed_gives_one_result_however_the_sweep_is_run(how):
+def test_a_seed_gives_one_result_however_the_sweep_is_run(how, trained):
     class Local(wf.Method):  # like a class from a notebook cell, it travels by value
         strength: float = 0.5
 
@@ -79,7 +76,76 @@ def test_a_seed_gives_one_result_however_the_sweep_is_run(how):
     arms = [wf.Arm("a", Local, rate=0.5), wf.Arm("b", Local(2), rate=0.5)]
     state = torch.get_rng_state()
     alone = compare(arms[1], cache=False, seeds=1)
+    trained.clear()
     among = compare("adam", *arms, cache=False, seeds=3, **how)
+    assert bool(trained) == ("workers" not in how)  # the workers did not hand their runs back
     assert alone.per_seed("b").loc[0].equals(among.per_seed("b").loc[0])
     assert not among.per_seed("a").equals(among.per_seed("b"))
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_workers_never_run_other_code_than_the_parent_has(tmp_path, monkeypatch):
+    (tmp_path / "users_module.py").write_text(
+        "import wfcore\nSCALE = 1\nclass Scaled(wfcore.Method):\n"
+        "    def update(self, step, update): return {k: SCALE * u for k, u in update.items()}"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    get_reusable_executor().shutdown()  # so that new workers find the module
+    module = importlib.import_module("users_module")
+    module.SCALE = 0
+    results = compare(wf.Arm("frozen", module.Scaled, rate=0.5), workers=2)
+    assert results.tables["weights"]["moved"].max() == 0
+
+
+class Derived(wf.Method):
+    power: float = 0.0
+
+    def __post_init__(self):
+        object.__setattr__(self, "scale", 10**self.power)
+
+    def update(self, step, update):
+        return {name: self.scale * change for name, change in update.items()}
+
+
+class Shuffled(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.net, self.order = smooth_net(), torch.randperm(6)
+
+    def forward(self, inputs):
+        return self.net(inputs[:, self.order])
+
+
+@pytest.mark.filterwarnings("ignore:Could not stack")
+@pytest.mark.parametrize("model", [smooth_net, Shuffled])
+def test_a_stack_never_gives_one_runs_attributes_to_another(model):
+    arm = wf.Arm("mine", Derived, grid={"power": [-3, 0, 2]})
+    eager, stacked = (
+        wf.compare(toy_tasks(), model, [arm], **HERE, path=p) for p in ("eager", "stacked")
+    )
+    assert eager.tables["tuning"].equals(stacked.tables["tuning"])
+
+
+def test_a_backbone_that_the_factory_shares_is_not_trained_in_place():
+    backbone = nn.Linear(6, 8)
+    before = backbone.weight.clone()
+    wf.compare(toy_tasks(), lambda: nn.Sequential(backbone, nn.Linear(8, 3)), ["sgd"], **HERE)
+    assert torch.equal(backbone.weight, before)
+
+
+def test_hooks_see_images_as_the_model_does():
+    class Looking(wf.Method):
+        def begin_task(self, stage):
+            inputs, labels = stage.examples.take(torch.arange(100))
+            assert inputs.max() == stage.earlier[0].inputs.max() == 1
+            return stage._replace(examples=(inputs, labels))
+
+    results = wf.run("setting1", arms=[wf.Arm("mine", Looking)], seeds=1, **TINY)
+    assert results.records["mine"]["steps"] == [16 + 1]
+
+
+def test_a_model_that_asks_for_the_task_may_grow_but_not_train_jointly():
+    results = wf.compare(toy_tasks(), Heads, [wf.Arm("grown", NewHead, rate=1)], **HERE)
+    assert results.per_seed("grown")["forgetting"].tolist() == [0, 0]
+    with pytest.raises(wf.InputError, match="cannot take `task`"):
+        wf.compare(toy_tasks(), Heads, ["joint"], **HERE)

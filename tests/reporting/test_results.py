@@ -52,8 +52,14 @@ def test_saving_some_arms_keeps_the_others(tmp_path):
         "b": 60,
         "c": 70,
     }
-    with pytest.raises(InputError, match="another protocol"):
-        made_up({"a": [A]}, epochs=9).save(tmp_path)
+
+
+def test_saving_never_loses_other_runs_of_an_arm(tmp_path):
+    stored = made_up({"a": [A, B]})
+    stored.save(tmp_path)
+    for other in (made_up({"a": [A, B]}, epochs=9), made_up({"a": [A]})):
+        with pytest.raises(InputError, match="other runs of 'a'"):
+            other.save(tmp_path)
     assert Results.load(tmp_path).records == stored.records
 
 

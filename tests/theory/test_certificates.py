@@ -94,6 +94,10 @@ WRONG = {
     "a per-coordinate multiplier": (per_coordinate_multiplier, "depends on the coordinate"),
     "the paper's step for a vector g": (
         lambda: replace(printed.theorem()["P5"], where=VECTOR),
+        "about another update",
+    ),
+    "the paper's descent for a vector g": (
+        lambda: replace(printed.theorem()["P1"], where=VECTOR),
         "does not add up",
     ),
     "(W) in the plain norm": (

@@ -4,7 +4,7 @@ import copy
 import os
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,7 +13,7 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 
 from naive import naive_tasks, naive_train
-from toys import smooth_net, toy_tasks
+from toys import Explode, Heads, NewHead, smooth_net, toy_tasks
 from wfcore.experiments.sources import Given
 from wfcore.methods import Friction, Joint, Method, Plain
 from wfcore.training.loop import train
@@ -167,22 +167,6 @@ def test_joint_sees_old_data_and_takes_no_extra_steps():
     assert joint.accuracy[-2]["test"] > plain.accuracy[-2]["test"] + 10
 
 
-class Heads(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.heads = nn.ModuleList([nn.Linear(6, 3)])
-
-    def forward(self, inputs, task):
-        return self.heads[task](inputs)
-
-
-@dataclass(frozen=True)
-class NewHead(Method):
-    def begin_task(self, stage):
-        stage.model.requires_grad_(False).heads.append(nn.Linear(6, 3))
-        return stage
-
-
 @pytest.mark.parametrize("path", ["eager", "stacked"])
 def test_a_method_can_grow_a_model_that_asks_for_the_task(path):
     (outcome,) = outcomes(make(NewHead(), path, Optimizer("sgd", 1), model=Heads))
@@ -228,6 +212,19 @@ def test_without_a_compiler_the_step_runs_eagerly(tmp_path):
     assert done.stdout.strip() == "['eager']", done.stderr
 
 
+class FromTheHost(Method):
+    def loss(self, step, loss):
+        return loss * torch.ones(1).to(loss.device).sum()
+
+
+@pytest.mark.gpu
+def test_a_step_that_cannot_be_recorded_runs_eagerly():
+    run = make(FromTheHost(), "graphed")
+    with pytest.warns(UserWarning, match="Could not stack"):
+        (outcome,) = outcomes(run)
+    assert_same(outcome, naive_train(run), "eager")
+
+
 class Broken(Method):
     def loss(self, step, loss):
         return loss * step.state["absent"]
@@ -237,13 +234,6 @@ class Broken(Method):
 def test_a_fault_in_a_hook_is_not_hidden_by_a_fallback(path):
     with pytest.raises(KeyError, match="absent"):
         outcomes(make(Broken(), path))
-
-
-class Explode(Method):
-    factor: float = 1.0
-
-    def update(self, step, update):
-        return {name: change * self.factor * self.factor for name, change in update.items()}
 
 
 @pytest.mark.parametrize("path", [PATHS[0], *PATHS[2:]])

@@ -1,6 +1,7 @@
 """An arm is a named method with its optimizer and the grid on which it is tuned."""
 
 import dataclasses
+import inspect
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import Any
 
 from wfcore.checks import InputError, choice, number, several
 from wfcore.methods import Friction, Joint, Method, Plain
-from wfcore.methods.base import hyperparameters
+from wfcore.methods.base import HOOKS, hyperparameters
 from wfcore.training.run import Optimizer
 
 DEFAULT_RATES = {"sgd": 0.01, "adam": 0.001}
@@ -41,9 +42,7 @@ class Arm:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
             raise InputError(f"An arm's name must be some text, not {self.name!r}.")
-        kind = self.method if isinstance(self.method, type) else type(self.method)
-        if not issubclass(kind, Method) or kind is Method:
-            raise InputError(f"Arm {self.name!r} needs a subclass of Method, not {self.method!r}.")
+        self._check_method()
         object.__setattr__(self, "optimizer", choice("optimizer", self.optimizer, DEFAULT_RATES))
         rate = DEFAULT_RATES[self.optimizer] if self.rate is None else self.rate
         object.__setattr__(self, "rate", number("rate", rate, positive=True))
@@ -57,8 +56,25 @@ class Arm:
                 f"Arm {self.name!r} has {size:,} grid points; the limit is {MOST_POINTS:,}. "
                 "Search a coarse grid, then a fine one around its best point."
             )
+        if len(set(map(label, self.points()))) < size:
+            raise InputError(f"Two values in the grid of {self.name!r} have one name. Name each.")
         for point in self.points():
             self.at(point)  # so that the method checks each value before any training
+
+    def _check_method(self) -> None:
+        kind = self.kind
+        if not issubclass(kind, Method) or kind is Method:
+            raise InputError(f"Arm {self.name!r} needs a subclass of Method, not {self.method!r}.")
+        if "rate" in self.fields:
+            raise InputError(f"Rename {kind.__name__}.rate: in a grid it means the learning rate.")
+        if all(getattr(kind, hook) is getattr(Method, hook) for hook in HOOKS):
+            for name, member in vars(kind).items():
+                if inspect.isfunction(member) and name[0] != "_" and name not in self.fields:
+                    choice(f"hook of {kind.__name__}", name, HOOKS)
+
+    @property
+    def kind(self) -> type[Method]:
+        return self.method if isinstance(self.method, type) else type(self.method)
 
     @property
     def fields(self) -> dict[str, Any]:
@@ -71,7 +87,7 @@ class Arm:
             return several(key, values, lambda value: number(key, value, positive=True))
         if self.fields[key] in (float, "float"):
             return several(key, values, lambda value: _finite(key, value))
-        return several(key, values, lambda value: value)
+        return several(key, values, lambda v: tuple(v) if isinstance(v, list) else v)
 
     def points(self) -> list[Point]:
         """Every combination of the grid's values; one empty point if there is no grid."""
@@ -86,6 +102,23 @@ class Arm:
             method = type(self.method)(**hyperparameters(self.method) | values)
         rate: Any = point.get("rate", self.rate)
         return method, Optimizer(self.optimizer, rate)
+
+
+def plain(value: Any) -> Any:
+    """A hyperparameter as JSON can hold it."""
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    return getattr(value, "__name__", None) or repr(value)
+
+
+def label(point: Point) -> str:
+    """Such as "mu=50 rate=0.01"."""
+    return " ".join(
+        f"{key}={value:.15g}" if isinstance(value, float) else f"{key}={plain(value)}"
+        for key, value in point.items()
+    )
 
 
 def _finite(what: str, value: Any) -> float:

@@ -1,37 +1,26 @@
 """Finished runs on disk, one safetensors file each, keyed by settings, data and code."""
 
 import json
-import warnings
 
 import safetensors.torch
 import torch
 
-from wfcore.experiments.fingerprint import CODE, NoFingerprintError, fingerprint
+from wfcore.experiments.fingerprint import CODE, fingerprint
 from wfcore.folders import cache_folder, write_atomically
-from wfcore.methods.base import hyperparameters
 from wfcore.training.run import Outcome, Run
 
 
-def key(run: Run) -> str | None:
-    """The run's name in the cache, or None if a change to its code could go unnoticed."""
+def key(run: Run) -> str:
+    """The run's name in the cache. Raises NoFingerprintError if an edit could go unnoticed."""
     protocol = run.protocol
     data = list(protocol.tasks.checksums().values())[: len(protocol.epochs)]
-    try:
-        return fingerprint(
-            [
-                (CODE, str(torch.__version__), data),
-                (protocol.model, protocol.epochs, protocol.batch_size, run.execution),
-                (type(run.method), hyperparameters(run.method)),
-                (run.first_optimizer, run.optimizer, run.seed, run.tested),
-            ]
-        )
-    except NoFingerprintError as reason:
-        warnings.warn(
-            f"Runs of {type(run.method).__name__} on this model are not cached, because {reason}, "
-            "where an edit could go unnoticed.",
-            stacklevel=1,
-        )
-        return None
+    return fingerprint(
+        [
+            (CODE, str(torch.__version__), data),
+            (protocol.model, protocol.epochs, protocol.batch_size, run.execution, run.method),
+            (run.first_optimizer, run.optimizer, run.seed, run.tested),
+        ]
+    )
 
 
 def load(name: str, *, weights: bool = False) -> Outcome | None:

@@ -28,10 +28,15 @@ class Experiment:
     tasks: tuple[str, ...]
     arms: tuple[Arm, ...]
     defaults: Mapping[str, Any] = field(default_factory=dict)
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    """Parameters without which it would not be this experiment."""
 
     def plan(self, settings: Settings) -> tuple[Plan, list[Arm]]:
         """Check `settings` against this experiment, before anything trains."""
-        quick = settings.preset != "paper"
+        for name, value in settings.given().items():
+            if self.fixed.get(name, value) != value:
+                raise InputError(f"{self.name} always has {name} {self.fixed[name]}, not {value}.")
+        settings, quick = settings.over(self.fixed), settings.preset != "paper"
         known = {arm.name: _quickened(arm) if quick else arm for arm in self.arms}
         names = [name for name in known if name in QUICK_ARMS or not quick]
         settings = settings.over(
@@ -78,19 +83,20 @@ EXPERIMENTS = {
             "setting1-as-written",
             DIGITS_FIRST,
             _as_written((50, 100, 200, 500, 1000, 2000)),
-            STATED_RATE,
+            fixed=STATED_RATE,
         ),
         Experiment(
             "setting2-as-written",
             CLOTHES_FIRST,
             _as_written((50, 100, 200, 500, 1000, 2000)),
-            STATED_RATE,
+            fixed=STATED_RATE,
         ),
         Experiment(
             "setting1-adam-first",
             DIGITS_FIRST,
             (replace(BUILT_IN["adam"], rate=0.01), BUILT_IN["friction"]),
-            {**STATED_RATE, "seeds": 3, "grid_seeds": 0},
+            {"seeds": 3, "grid_seeds": 0},
+            fixed=STATED_RATE,
         ),
         # The check on bfloat16: the same seeds in float32, at the mu that Setting 1 chose.
         Experiment(
@@ -98,6 +104,7 @@ EXPERIMENTS = {
             DIGITS_FIRST,
             _arms("sgd", "friction", friction={"mu": (50,)}),
             {"seeds": 3, "grid_seeds": 0},
+            fixed={"precision": "float32"},
         ),
     )
 }

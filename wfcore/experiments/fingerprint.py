@@ -33,7 +33,10 @@ _LIBRARY_FOLDERS = (
 _BOOKKEEPING = {"__repr__", "__eq__", "__hash__", "__replace__", "__setattr__", "__delattr__"}
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes, range, slice)
 # Code that uses such a name may depend on a file or on the environment.
-_OUTSIDE = re.compile(r"(load|read)(_(?!state_dict)\w+|txt)?|open|environ|getenv|eval|exec|globals")
+_OUTSIDE = re.compile(
+    r"(load|read)(_(?!state_dict)\w+|txt)?|from_pretrained|fromfile|genfromtxt|memmap|open"
+    r"|argv|environ|getenv|eval|exec|globals"
+)
 
 
 def _training_code_digest() -> str:
@@ -95,9 +98,9 @@ def _parts(value: Any) -> list[Any]:
     """The values that decide how `value` behaves."""
     match value:
         case list() | tuple():
-            return list(value)
+            return [*value] if type(value) in (list, tuple) else [type(value), *value]
         case dict():
-            return list(value.items())
+            return [*value.items()] if type(value) is dict else [type(value), *value.items()]
         case set() | frozenset():
             return sorted(map(fingerprint, value))
         case functools.partial():
@@ -113,17 +116,24 @@ def _parts(value: Any) -> list[Any]:
         case types.ModuleType():
             if version := _library_version(value.__name__):
                 return [value.__name__, version]
+        case types.BuiltinMethodType() if isinstance(value.__self__, type):
+            return [value.__self__, value.__name__]
         case type() | types.FunctionType() | types.BuiltinFunctionType():
             return _code_parts(value)
+        case _ if type(value).__name__ == "_tuplegetter":  # a NamedTuple's field
+            return []
         case _ if isinstance(value, Method | torch.nn.Module | torch.no_grad) or hasattr(
             value, "__dataclass_fields__"
         ):
-            return [type(value), vars(value)]
+            if hasattr(value, "__dict__"):
+                return [type(value), vars(value)]
     raise NoFingerprintError(f"it uses {getattr(value, '__name__', type(value).__name__)}")
 
 
 def _code_parts(value: Any) -> list[Any]:
-    version = _library_version(value.__module__ or "")
+    # With functools.wraps, a function's module and its globals may lie on different sides.
+    home = getattr(value, "__globals__", {}).get("__name__", value.__module__)
+    version = _library_version(home or "") and _library_version(value.__module__ or "")
     is_method = isinstance(value, type) and issubclass(value, Method) and value is not Method
     if version and not is_method and "<locals>" not in value.__qualname__:
         return [value.__module__, value.__qualname__, version]
@@ -131,15 +141,15 @@ def _code_parts(value: Any) -> list[Any]:
         generated = _BOOKKEEPING | ({"__init__"} if is_method else set())
         members = {
             name: member
-            for name, member in vars(value).items()
+            for name, member in sorted(vars(value).items())
             if name not in generated and (callable(member) or not name.startswith("__"))
         }
-        return [value.__qualname__, value.__bases__, members]
+        return [value.__name__, value.__bases__, members]
     if not isinstance(value, types.FunctionType):
         raise NoFingerprintError(f"it uses {value.__qualname__}")
     closure = [cell.cell_contents for cell in value.__closure__ or ()]
     used = {name: value.__globals__.get(name) for name in sorted(set(_globals(value.__code__)))}
-    return [value.__code__, value.__defaults__, value.__kwdefaults__, closure, used]
+    return [value.__code__, value.__defaults__, value.__kwdefaults__, closure, used, vars(value)]
 
 
 def _globals(code: types.CodeType) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """From checked options to a plan and its arms. Whatever can be refused is refused here."""
 
+import copy
 import math
 import os
 import shutil
@@ -14,8 +15,10 @@ from torch import nn
 from wfcore.checks import InputError, choice
 from wfcore.experiments.arms import Arm, Point
 from wfcore.experiments.settings import MOST_SEEDS, Options
-from wfcore.tasks import Task, as_floats
-from wfcore.training.learner import task_keywords, training_size
+from wfcore.methods import Friction
+from wfcore.models import task_keywords
+from wfcore.tasks import Task
+from wfcore.training.learner import training_size
 from wfcore.training.run import Execution, Optimizer, Protocol, Run, TaskSource
 
 # Reported seeds count from 0 and stop short of these.
@@ -78,7 +81,7 @@ def build(model: Callable[[], nn.Module]) -> nn.Module:
             "it, and not an instance."
         )
     with torch.random.fork_rng([]):
-        return model().eval()
+        return copy.deepcopy(model()).eval()
 
 
 def _check_fit(network: nn.Module, task: Task, index: int) -> None:
@@ -87,9 +90,13 @@ def _check_fit(network: nn.Module, task: Task, index: int) -> None:
     keywords = task_keywords(network, index)
     try:
         with torch.no_grad(), torch.random.fork_rng([]):
-            logits = network(as_floats(task.train.inputs[:2]), **keywords)
+            logits = network(task.train.take(torch.arange(2)).inputs, **keywords)
+    except LookupError:
+        if keywords and index > 0:
+            return  # a method may add this task's head when its turn comes
+        raise
     except RuntimeError as error:
-        shape = tuple(task.train.inputs.shape[1:])
+        shape = tuple(task.train.stored.shape[1:])
         raise InputError(
             f"The model cannot take the inputs of task {task.name!r}, of shape {shape}: {error}"
         ) from error
@@ -131,7 +138,7 @@ def choose_arms(options: Options, known: Mapping[str, Arm]) -> list[Arm]:
     if repeated := [name for name, n in Counter(arm.name for arm in arms).items() if n > 1]:
         raise InputError(f"Two arms are named {repeated[0]!r}. Give each its own name.")
     takers = {
-        "mu": [arm for arm in arms if "mu" in arm.fields],
+        "mu": [arm for arm in arms if issubclass(arm.kind, Friction)],
         "sgd_rate": [a for a in arms if a.optimizer == "sgd" and "rate" not in a.grid],
         "adam_rate": [a for a in arms if a.optimizer == "adam" and "rate" not in a.grid],
     }

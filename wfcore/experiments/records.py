@@ -5,29 +5,13 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
-from wfcore.experiments.arms import Point
+from wfcore.experiments.arms import Point, label, plain
 from wfcore.experiments.fingerprint import NoFingerprintError, fingerprint
 from wfcore.experiments.planning import Plan, build
 from wfcore.experiments.sweep import SweptArm, Trial, at_edge
 from wfcore.methods.base import hyperparameters
 
 Row = dict[str, Any]
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    return getattr(value, "__name__", None) or repr(value)
-
-
-def label(point: Point) -> str:
-    """Such as "mu=50 rate=0.01"."""
-    return " ".join(
-        f"{key}={value:.15g}" if isinstance(value, float) else f"{key}={_plain(value)}"
-        for key, value in point.items()
-    )
 
 
 def describe_protocol(plan: Plan) -> Row:
@@ -57,7 +41,7 @@ def record(plan: Plan, swept: SweptArm) -> Row:
     environments = {repr(t.outcome.environment): t.outcome.environment for t in trials}
     return {
         "settings": None if chosen is None else describe_settings(plan, swept, chosen),
-        "points": {label(p): {k: _plain(v) for k, v in p.items()} for p in arm.points() if p},
+        "points": {label(p): {k: plain(v) for k, v in p.items()} for p in arm.points() if p},
         "chosen": None if chosen is None else label(chosen),
         "at_edge": [] if chosen is None else at_edge(arm, chosen),
         "seeds": [trial.seed for trial in swept.reported],
@@ -73,7 +57,7 @@ def describe_settings(plan: Plan, swept: SweptArm, point: Point) -> Row:
     run = plan.run(swept.arm, point, 0)
     return {
         "method": type(run.method).__name__,
-        "hyperparameters": {k: _plain(v) for k, v in hyperparameters(run.method).items()},
+        "hyperparameters": {k: plain(v) for k, v in hyperparameters(run.method).items()},
         "first_optimizer": run.first_optimizer._asdict(),
         "optimizer": run.optimizer._asdict(),
     }

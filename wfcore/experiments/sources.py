@@ -49,7 +49,10 @@ class Given:
 
     @cached_property
     def _checksums(self) -> dict[str, Any]:
-        return {task.name: fingerprint([*task.train, *task.test]) for task in self.tasks}
+        return {
+            t.name: fingerprint([t.train.stored, t.train.labels, t.test.stored, t.test.labels])
+            for t in self.tasks
+        }
 
     def checksums(self) -> dict[str, Any]:
         return self._checksums

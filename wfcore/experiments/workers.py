@@ -4,6 +4,7 @@ import functools
 import os
 import threading
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,11 +14,13 @@ from tqdm import tqdm
 
 from wfcore.experiments import cache
 from wfcore.experiments.environment import environment
+from wfcore.experiments.fingerprint import NoFingerprintError
 from wfcore.methods.base import hyperparameters
 from wfcore.training.loop import train
 from wfcore.training.run import Outcome, Run
 
 LARGEST_STACK = 128
+UNKEYED = "#"
 
 
 def execute(runs: Sequence[Run], workers: int, label: str, *, cached: bool = True) -> list[Outcome]:
@@ -33,7 +36,7 @@ def execute(runs: Sequence[Run], workers: int, label: str, *, cached: bool = Tru
 
 
 class _Store:
-    """Outcomes by name. Weights stay on disk, unless their run cannot be cached."""
+    """Outcomes by name. Weights stay on disk, unless their run is not cached."""
 
     def __init__(self, cached: bool) -> None:
         self.cached = cached
@@ -41,65 +44,76 @@ class _Store:
         self.unkeyed: dict[object, str] = {}
 
     def name(self, run: Run) -> str:
-        if self.cached and (key := cache.key(run)):
-            return key
+        try:
+            return cache.key(run)
+        except NoFingerprintError as reason:
+            warnings.warn(
+                f"Runs of {type(run.method).__name__} on this model are not cached, and train one "
+                f"at a time, because {reason}, where a change could go unnoticed.",
+                stacklevel=1,
+            )
         floats = [v for v in hyperparameters(run.method).values() if isinstance(v, float)]
         identity = (_kind(run), *floats, run.first_optimizer, run.optimizer, run.seed)
-        return self.unkeyed.setdefault(identity, f"#{len(self.unkeyed)}")
+        return self.unkeyed.setdefault(identity, f"{UNKEYED}{len(self.unkeyed)}")
+
+    def _on_disk(self, name: str) -> bool:
+        return self.cached and not name.startswith(UNKEYED)
 
     def has(self, name: str) -> bool:
-        if name not in self.outcomes and name[0] != "#" and (outcome := cache.load(name)):
+        if name not in self.outcomes and self._on_disk(name) and (outcome := cache.load(name)):
             self.outcomes[name] = outcome
         return name in self.outcomes
 
     def put(self, name: str, outcome: Outcome) -> None:
-        if name[0] != "#":
+        if self._on_disk(name):
             cache.store(name, outcome)
             outcome = replace(outcome, weights={})
         self.outcomes[name] = outcome
 
     def start_of(self, run: Run) -> Outcome | None:
+        """The run's first task. If that has left the cache meanwhile, the run trains it itself."""
         if (first := run.first_task()) is None:
             return None
         name = self.name(first)
-        if name[0] == "#":
-            return self.outcomes[name]
-        if (outcome := cache.load(name, weights=True)) is None:
-            raise RuntimeError("The cache was cleared during the sweep. Run it again.")
-        return outcome
+        return cache.load(name, weights=True) if self._on_disk(name) else self.outcomes[name]
 
 
 def _train_all(runs: dict[str, Run], store: _Store, workers: int, label: str) -> None:
     if not runs:
         return
-    jobs = list(_jobs(runs))
     device = next(iter(runs.values())).execution.device
-    in_process = device != "cpu" or len(jobs) == 1
-    calls = (
-        joblib.delayed(_job)(
-            os.getpid(), {n: runs[n] for n in names}, [store.start_of(runs[n]) for n in names]
+
+    def train_with(processes: int, jobs: list[list[str]]) -> None:
+        calls = (
+            joblib.delayed(_job)(
+                os.getpid(), {n: runs[n] for n in names}, [store.start_of(runs[n]) for n in names]
+            )
+            for names in jobs
         )
-        for names in jobs
-    )
-    pool = joblib.Parallel(
-        n_jobs=1 if in_process else workers, return_as="generator_unordered", batch_size=1
-    )
-    with tqdm(total=len(runs), desc=label, unit="run", smoothing=0) as progress:
+        pool = joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)
         for finished in pool(calls):
             for name, outcome in finished.items():
                 store.put(name, replace(outcome, environment=environment(device)))
             progress.update(len(finished))
 
+    with tqdm(total=len(runs), desc=label, unit="run", smoothing=0) as progress:
+        keyed = [names for names in _jobs(runs) if not names[0].startswith(UNKEYED)]
+        if device == "cpu" and len(keyed) > 1:
+            train_with(workers, keyed)
+        train_with(1, [names for names in _jobs(runs) if names[0] not in store.outcomes])
+
 
 def _kind(run: Run) -> tuple[object, ...]:
     """Equal for runs of one sweep that differ only in their seeds, rates and float fields."""
-    fields = [
-        float if isinstance(v, float) else v if isinstance(v, int | str) else (id(v),)
-        for v in hyperparameters(run.method).values()
+    fields = hyperparameters(run.method)
+    values = [
+        value if isinstance(value, int | float | str) else (id(value),)
+        for name, value in vars(run.method).items()
+        if not isinstance(fields.get(name), float)
     ]
     optimizers = run.first_optimizer.name, run.optimizer.name
     shared = run.first_task() is not None
-    return type(run.method), *fields, *optimizers, shared, run.protocol.epochs, run.tested
+    return type(run.method), *values, *optimizers, shared, run.protocol.epochs, run.tested
 
 
 def _jobs(runs: dict[str, Run]) -> Iterator[list[str]]:
@@ -117,6 +131,13 @@ def _jobs(runs: dict[str, Run]) -> Iterator[list[str]]:
 def _job(parent: int, runs: dict[str, Run], starts: list[Outcome | None]) -> dict[str, Outcome]:
     if os.getpid() != parent:
         _exit_with_parent()
+        # A worker imports a user's modules itself, and may find other code than the parent has
+        # in memory. It then leaves these runs to the parent.
+        try:
+            if any(cache.key(run) != name for name, run in runs.items()):
+                return {}
+        except NoFingerprintError:
+            return {}
     group = list(runs.values())
     outcomes = train(group, starts, keep_weights=len(group[0].protocol.epochs) == 1)
     return dict(zip(runs, outcomes, strict=True))

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from wfcore.tasks import Examples
 
 Tensors = dict[str, Tensor]
+HOOKS = ("begin_task", "draw", "loss", "gradient", "update", "observe", "end_task")
 
 
 class Stage(NamedTuple):

@@ -33,7 +33,7 @@ def check_publishable(settings: Settings) -> None:
 
 
 def publish(results: Results) -> None:
-    results.save(repository() / "book" / "results")
+    results.save(repository() / "book" / "results", replace=True)
     refresh_readme()
 
 

@@ -97,7 +97,7 @@ def at_the_papers_point(results: Results) -> pd.DataFrame:
     """
     reported, rows = paper.numbers(results.experiment), {}
     old, new = reported["friction", 2, 1], reported["friction", 2, 2]
-    if results.tables["tuning"].empty:
+    if metrics.finished(results.tables["tuning"]).empty:
         return pd.DataFrame()
     runs, split = results.trade_off()
     for arm, along in runs.groupby("arm", sort=False):

@@ -123,6 +123,8 @@ class Results:
         Otherwise it is "validation", on the tuning seeds.
         """
         tuning, grid = self.tables["tuning"], self.tables["grid"]
+        if metrics.finished(tuning).empty:
+            raise InputError("No arm here has a searched grid, so there is no trade-off curve.")
         tested = set(tuning["arm"]) <= set(grid["arm"])
         return metrics.old_against_new(
             grid if tested else tuning
@@ -148,25 +150,32 @@ class Results:
             figure.savefig(path)
         return figure
 
-    def save(self, folder: str | Path) -> None:
-        """Write these arms into `folder`, keeping the experiment's other arms that are there."""
+    def save(self, folder: str | Path, *, replace: bool = False) -> None:
+        """Write these arms into `folder`, keeping the experiment's other arms that are there.
+
+        An arm of the same name is overwritten only by a rerun of itself with at least its seeds,
+        unless `replace` is true.
+        """
         folder = Path(folder).expanduser()
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / ".lock"):
             merged = self
             if self.experiment in store.experiments(folder):
-                merged = Results.load(folder, self.experiment)._updated_with(self, folder)
+                old = Results.load(folder, self.experiment)
+                lost = [arm for arm in old.arms if not self._covers(arm, old.records[arm])]
+                if lost and not replace:
+                    raise InputError(
+                        f"{folder} already holds other runs of {lost[0]!r}, which saving would "
+                        "replace. Choose another folder."
+                    )
+                kept = old.select(*(arm for arm in old.arms if arm not in self.records))
+                merged = (kept + self).select(*(old.records | self.records))
             store.write(folder, self.experiment, merged.records, merged.tables)
 
-    def _updated_with(self, new: "Results", folder: Path) -> "Results":
-        for arm in set(self.arms) & set(new.arms):
-            if self.records[arm]["protocol"] != new.records[arm]["protocol"]:
-                raise InputError(
-                    f"{folder} already holds {arm!r} from another protocol, and saving would "
-                    "replace it. Choose another folder."
-                )
-        kept = self.select(*(arm for arm in self.arms if arm not in new.records))
-        return (kept + new).select(*(self.records | new.records))
+    def _covers(self, arm: str, old: dict[str, Any]) -> bool:
+        new = self.records.get(arm, old)
+        same = all(new[key] == old[key] for key in ("protocol", "settings", "points", "precision"))
+        return same and set(new["seeds"]) >= set(old["seeds"])
 
     @classmethod
     def load(cls, folder: str | Path, experiment: str | None = None) -> "Results":

@@ -71,6 +71,9 @@ class Proved(Hypothesis):
     where: Encoding = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        meanings = self.vector_meanings()
+        if len(dict(meanings)) < len(meanings):
+            raise UnprovedError(f"{self.name}: it uses a result about another update")
         residual = self.right - self.left
         for term in self.certificate:
             if isinstance(term, Squares):
@@ -90,6 +93,12 @@ class Proved(Hypothesis):
             residual -= amount
         if not vanishes(self._encoded(residual)):
             raise UnprovedError(f"{self.name}: the certificate does not add up to the claim")
+
+    def vector_meanings(self) -> set[tuple[sp.Expr, sp.Expr]]:
+        """What each vector stands for, here and in every result that this one uses."""
+        used = (t[1] for t in self.certificate if not isinstance(t, Squares))
+        inherited = (known.vector_meanings() for known in used if isinstance(known, Proved))
+        return {(k, v) for k, v in self.where.items() if k.has(i)}.union(*inherited)
 
     def _encoded(self, expression: sp.Expr) -> sp.Expr:
         return sp.sympify(expression).xreplace(self.where)

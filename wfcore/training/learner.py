@@ -1,16 +1,16 @@
 """One run while it trains: its model, data, state and record."""
 
 import copy
-import inspect
 import math
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.utils._pytree import tree_map
 
 from wfcore.methods import Method, Plain, Stage, Tensors
 from wfcore.methods.base import hyperparameters
+from wfcore.models import task_keywords
 from wfcore.tasks import Examples
 from wfcore.training import measure
 from wfcore.training.run import VALIDATION_SHARE, Outcome, Run
@@ -21,11 +21,6 @@ Splits = list[dict[str, Examples]]
 
 def training_size(examples: int) -> int:
     return examples - max(1, round(VALIDATION_SHARE * examples))
-
-
-def task_keywords(model: nn.Module, task: int) -> dict[str, int]:
-    """A model asks for the task's index by giving `forward` an argument named `task`."""
-    return {"task": task} if "task" in inspect.signature(model.forward).parameters else {}
 
 
 def split_tasks(run: Run) -> Splits:
@@ -53,7 +48,7 @@ class Learner:
     def __init__(self, run: Run, splits: Splits, start: Outcome | None) -> None:
         self.run, self.splits = run, splits
         self.seed_globally("weights", 0)
-        self.model = run.protocol.model().to(run.execution.device).eval()
+        self.model = run.protocol.new_model().to(run.execution.device).eval()
         self.state: Any = {}
         self.outcome = Outcome()
         if start is not None:
@@ -83,6 +78,8 @@ class Learner:
             self.state = self.run.method.end_task(self._stage(task - 1, "end"))
         method, device = self.method_in(task), self.run.execution.device
         self.stage = method.begin_task(self._stage(task, "begin"))
+        if not isinstance(self.stage.examples, Examples):
+            self.stage = self.stage._replace(examples=Examples(*self.stage.examples).to(device))
         self.model = self.stage.model.to(device)
         self.order = _generator(self.run, "order", task)
         optimizer = self.run.optimizer if task > 0 else self.run.first_optimizer

@@ -44,6 +44,8 @@ def _train(
     runs: Sequence[Run], starts: Sequence[Outcome | None], keep_weights: bool
 ) -> list[Outcome]:
     splits = {seed: split_tasks(run) for seed, run in {run.seed: run for run in runs}.items()}
+    if any(start is None for start in starts):
+        starts = [None] * len(runs)
     learners = [Learner(r, splits[r.seed], start) for r, start in zip(runs, starts, strict=True)]
     for task in range(0 if starts[0] is None else 1, len(runs[0].protocol.epochs)):
         if alive := [learner for learner in learners if not learner.outcome.diverged]:
@@ -92,6 +94,7 @@ def prepare(learners: list[Learner], task: int) -> tuple[paths.Eager, Examples, 
     recipes, carries = zip(*(learner.begin_task(task) for learner in learners), strict=True)
     recipe, carry = recipes[0], carries[0]
     if path == "stacked":
+        paths.require_alike([learner.model for learner in learners])
         recipe, carry = recipe._replace(stacked=True), _stack(carries, dim=0)
         for place, learner in enumerate(learners):
             learner.adopt(tree_map(itemgetter(place), carry))
@@ -111,9 +114,9 @@ def _stack(trees: Sequence[Any], dim: int) -> Any:
 
 def _gather(examples: Examples, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     if rows.ndim == 1:
-        return examples.take(rows)
+        return examples.stored.index_select(0, rows), examples.labels.index_select(0, rows)
     by_run = rows.T.contiguous()
-    return examples.inputs[by_run], examples.labels[by_run]
+    return examples.stored[by_run], examples.labels[by_run]
 
 
 @contextlib.contextmanager

@@ -2,9 +2,11 @@
 
 import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
+from torch import nn
 from torch.utils._pytree import tree_leaves, tree_map
 
 from wfcore.training.step import (
@@ -19,6 +21,24 @@ from wfcore.training.step import (
 
 class CannotStackError(Exception):
     """The model or method does not run under vmap; train these runs one by one."""
+
+
+def require_alike(models: Sequence[nn.Module]) -> None:
+    """A stack runs the first model's code, so only parameters and buffers may differ."""
+    standard = vars(nn.Module())
+
+    def attributes(model: nn.Module) -> list[Any]:
+        own = [{k: v for k, v in vars(m).items() if k not in standard} for m in model.modules()]
+        return tree_leaves(own)
+
+    def same(a: Any, b: Any) -> bool:
+        if isinstance(a, torch.Tensor) and isinstance(b, torch.Tensor):
+            return torch.equal(a, b)
+        return a is b or (isinstance(a, int | float | str) and a == b)
+
+    first, *others = map(attributes, models)
+    if not all(len(other) == len(first) and all(map(same, first, other)) for other in others):
+        raise CannotStackError("the models differ in attributes that are not parameters or buffers")
 
 
 def warn_of_fallback(verb: str, error: BaseException) -> None:
@@ -114,7 +134,9 @@ class Graphed(Stacked):
         torch.cuda.current_stream().wait_stream(stream)
         graph = torch.cuda.CUDAGraph()
         try:
-            with torch.cuda.graph(graph):
+            # torch's default capture stream belongs to the first GPU used, and a failed capture
+            # would leave it current.
+            with torch.cuda.stream(stream), torch.cuda.graph(graph, stream=stream):
                 self.plainly(self.batch)
         except RuntimeError as error:
             raise CannotStackError(error) from error

@@ -1,5 +1,6 @@
 """What goes into a run, and what comes out."""
 
+import copy
 import dataclasses
 import hashlib
 import typing
@@ -39,6 +40,10 @@ class Protocol:
     model: Callable[[], nn.Module]
     epochs: tuple[int, ...]
     batch_size: int
+
+    def new_model(self) -> nn.Module:
+        """Copied, since `model` may put one backbone into every network that it builds."""
+        return copy.deepcopy(self.model())
 
 
 @dataclass(frozen=True)
