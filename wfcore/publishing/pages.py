@@ -119,6 +119,7 @@ def substitutions() -> dict[str, Any]:
         "proof": _proof(),
         "like_for_like": _side_by_side({k: findings.like_for_like(r) for k, r in settings.items()}),
         "float32_check": _float32_check(experiments),
+        "speed": timings.headline(measured),
         "provenance": _provenance(experiments),
         "timings": "\n\n".join(
             f"On {device}, with torch {rows['torch'].iloc[0]}; the longest warm-up, compilation "

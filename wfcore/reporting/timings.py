@@ -44,3 +44,11 @@ def table(timings: pd.DataFrame) -> pd.DataFrame:
             }
         )
     return pd.DataFrame(rows).set_index("case")
+
+
+def headline(timings: pd.DataFrame) -> dict[str, str]:
+    """The speed of each case that has a target, on the first device that ran it."""
+    rows = timings.set_index(["case", "peer", "precision"])
+    speeds = (rows["peer_seconds"] / rows["ours_seconds"]).groupby(level=[0, 1, 2]).first()
+    small, floor, half = (speeds[case] for case in TARGETS)
+    return {"small": f"{small:.1f}", "floor": f"{floor:.0%}", "bfloat16": f"{half:.1f}"}
