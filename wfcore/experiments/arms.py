@@ -142,7 +142,7 @@ BUILT_IN = {
         Arm("sgd-tuned", grid={"rate": (3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2)}),
         Arm("friction", Friction, grid={"mu": MUS}),
         Arm("friction-adam", Friction, "adam", grid={"mu": MUS}),
-        Arm("friction-tuned", Friction, grid={"mu": MUS[1:5], "rate": (0.001, 0.01, 0.1)}),
+        Arm("friction-tuned", Friction, grid={"mu": MUS[1:5], "rate": (0.01, 0.1, 1)}),
         Arm("joint", Joint, "adam"),
     )
 }

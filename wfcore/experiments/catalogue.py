@@ -65,9 +65,9 @@ def _arms(*names: str, **grids: Mapping[str, Any]) -> tuple[Arm, ...]:
     )
 
 
-def _as_written(mus: tuple[int, ...]) -> tuple[Arm, ...]:
+def _as_written() -> tuple[Arm, ...]:
     """The stated rate of 0.01 everywhere, and each arm's own optimizer from the start."""
-    arms = _arms("adam", "sgd", "friction", friction={"mu": mus})
+    arms = _arms("adam", "sgd", "friction", friction={"mu": (50, 100, 200, 500, 1000, 2000)})
     return tuple(replace(arm, rate=0.01, throughout=True) for arm in arms)
 
 
@@ -78,17 +78,21 @@ EXPERIMENTS = {
     experiment.name: experiment
     for experiment in (
         Experiment("setting1", DIGITS_FIRST, _arms()),
-        Experiment("setting2", CLOTHES_FIRST, _arms()),
+        Experiment(
+            "setting2",
+            CLOTHES_FIRST,
+            _arms(friction_tuned={"mu": (0, 10, 20, 50), "rate": (1e-4, 1e-3, 1e-2)}),
+        ),
         Experiment(
             "setting1-as-written",
             DIGITS_FIRST,
-            _as_written((50, 100, 200, 500, 1000, 2000)),
+            _as_written(),
             fixed=STATED_RATE,
         ),
         Experiment(
             "setting2-as-written",
             CLOTHES_FIRST,
-            _as_written((50, 100, 200, 500, 1000, 2000)),
+            _as_written(),
             fixed=STATED_RATE,
         ),
         Experiment(
