@@ -97,16 +97,18 @@ def at_the_papers_point(results: Results) -> pd.DataFrame:
     """
     reported, rows = paper.numbers(results.experiment), {}
     old, new = reported["friction", 2, 1], reported["friction", 2, 2]
-    if metrics.finished(results.tables["tuning"]).empty:
-        return pd.DataFrame()
-    runs, split = results.trade_off()
-    for arm, along in runs.groupby("arm", sort=False):
-        if len(next(iter(results.records[arm]["points"].values()))) == 1:
-            curves = [curve.sort_values("new") for _, curve in along.groupby("seed")]
+    for arm, record in results.records.items():
+        if {len(point) for point in record["points"].values()} != {1}:
+            continue
+        alone = results.select(arm)
+        if len(metrics.finished(alone.tables["tuning"])):
+            runs, split = alone.trade_off()
+            curves = [curve.sort_values("new") for _, curve in runs.groupby("seed")]
             found = [float(np.interp(new, c["new"], c["old"], np.nan, np.nan)) for c in curves]
-            rows[arm] = "never there" if np.isnan(found).any() else _few(found)
-    column = f"old task at {new:g}% on the new ({split} accuracy; the paper has {old:g}%)"
-    return pd.DataFrame({column: list(rows.values())}, pd.Index(rows, name="arm"))
+            kept = "never there" if np.isnan(found).any() else _few(found)
+            rows[arm] = (kept, f"{split} data, {len(found)} seeds")
+    columns = [f"old task at {new:g}% on the new (the paper has {old:g}%)", "measured on"]
+    return pd.DataFrame(list(rows.values()), pd.Index(rows, name="arm"), columns)
 
 
 def _few(values: list[float]) -> str:

@@ -1,0 +1,91 @@
+"""The published record is whole and fair, and the book's sentences about it still hold."""
+
+from pathlib import Path
+
+import pytest
+
+import wfcore as wf
+from wfcore import datasets, verification
+from wfcore.experiments.arms import label
+from wfcore.experiments.catalogue import EXPERIMENTS, PAPER
+from wfcore.publishing.record import readme_with_results
+from wfcore.reporting import findings, paper
+from wfcore.reporting.findings import difference
+from wfcore.reporting.statistics import Interval
+
+CONTROLS = {"friction": "sgd-tuned", "friction-tuned": "sgd-tuned", "friction-adam": "adam-tuned"}
+
+
+@pytest.mark.parametrize("experiment", EXPERIMENTS.values(), ids=EXPERIMENTS)
+def test_every_arm_is_published_as_defined_and_at_the_papers_scale(experiment):
+    results, seeds = wf.published(experiment.name), (PAPER | experiment.defaults)["seeds"]
+    assert results.arms == [arm.name for arm in experiment.arms]
+    assert verification.altered(results) == results.diverged == []
+    full = {name: datasets.checksums(name, sample=False) for name in experiment.tasks}
+    assert results.protocol()["data"] == full
+    for arm in experiment.arms:
+        record = results.records[arm.name]
+        assert record["steps"] == [150 * 48_000 // 128] * seeds
+        assert list(record["points"]) == [label(point) for point in arm.points() if point]
+        assert record["at_edge"] == []
+        if len(record["points"]) > 1:
+            assert len(record["points"]) == 6 * len(arm.grid)
+            tuning = results.select(arm.name).tables["tuning"]
+            scores = tuning.groupby("point")["accuracy"].apply(lambda a: a.mean(skipna=False))
+            assert record["chosen"] == scores.idxmax()
+            assert set(tuning["seed"]).isdisjoint(record["seeds"])
+
+
+def test_the_readme_repeats_the_record():
+    text = (Path(__file__).parents[2] / "README.md").read_text("utf-8")
+    assert "| S1: old task after friction | 83.82 |" in text
+    assert readme_with_results(text) == text
+
+
+def test_the_float32_check_differs_in_precision_alone_and_finds_no_difference():
+    rounded, exact = wf.published("setting1"), wf.published("setting1-float32")
+    for arm, record in exact.records.items():
+        assert record["settings"] == rounded.records[arm]["settings"]
+        assert (record["precision"], rounded.records[arm]["precision"]) == ("float32", "bfloat16")
+        gaps = (rounded + exact.select(arm).rename({arm: "exact"})).paired(arm, "exact")
+        assert ((gaps["low"] < 0) & (gaps["high"] > 0)).all()
+
+
+def test_friction_beats_its_controls_in_setting_1_and_not_in_setting_2():
+    first, second = map(wf.published, paper.SETTINGS)
+    for pair in CONTROLS.items():
+        assert min(difference(first, *pair, task).low for task in ("task 1", "task 2")) > 0
+        assert difference(second, *pair).mean < 0
+        assert (
+            difference(second, *pair, "task 1").high < 0 < difference(second, *pair, "task 2").low
+        )
+    assert second.records["friction-tuned"]["settings"]["hyperparameters"]["mu"] == 0
+    for results in (first, second):
+        assert all(difference(results, "joint", arm).low > 4 for arm in CONTROLS)
+
+
+def test_what_the_book_says_of_the_other_readings():
+    for name in paper.SETTINGS:
+        written, closest = wf.published(f"{name}-as-written"), wf.published(name)
+        assert (
+            difference(written, "friction", "sgd").low > difference(closest, "friction", "sgd").high
+        )
+        assert (
+            Interval.of(paper.ours(written, "adam", 2, 1)).high < paper.numbers(name)["adam", 2, 1]
+        )
+    frozen = wf.published("setting1-adam-first").per_seed("friction").mean()
+    assert frozen["forgetting"] < 3
+    assert frozen["task 2"] < 20
+
+
+def test_interpolation_at_the_papers_point_matches_a_line_drawn_by_hand():
+    results = wf.published("setting1").select("sgd-tuned")
+    for name in ("tuning", "grid"):
+        table = results.tables[name]
+        results.tables[name] = table[table["point"].isin(["rate=0.001", "rate=0.01"])]
+    runs, _ = results.trade_off()
+    slow, fast = runs.loc["sgd-tuned", "rate=0.001"], runs.loc["sgd-tuned", "rate=0.01"]
+    share = (85.29 - slow["new"]) / (fast["new"] - slow["new"])
+    expected = slow["old"] + share * (fast["old"] - slow["old"])
+    shown = findings.at_the_papers_point(results).iloc[0, 0]
+    assert shown in (" and ".join(f"{v:.1f}" for v in expected), str(Interval.of(expected)))
