@@ -111,3 +111,15 @@ def test_reporting_never_imports_torch():
         "wfcore.published('setting1').table(); assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_grid_point_with_one_diverged_seed_is_not_on_the_curve():
+    rows = [
+        {"point": point, "seed": seed, "task": task, "accuracy": 50.0}
+        | {"arm": "a", "status": "diverged" if (point, seed) == ("wild", 1) else "ok"}
+        for point in ("calm", "wild")
+        for seed in (0, 1)
+        for task in (1, 2)
+    ]
+    curve = metrics.old_against_new(store.frame("tuning", rows))
+    assert curve.index.unique("point").tolist() == ["calm"]

@@ -102,33 +102,24 @@ def _cross(axis: Any, runs: pd.DataFrame, **look: Any) -> None:
 
 def _label_plane(axis: Any, results: Results, split: str) -> None:
     old, new = map(text, results.protocol()["tasks"])
-    axis.set(xlabel=f"new task, {new}: {split} accuracy (%)", ylabel=f"old task, {old} (%)")
+    axis.set(xlabel=f"new task: {new} ({split}, %)", ylabel=f"old task: {old} ({split}, %)")
     reported = paper.numbers(results.experiment)
     at = reported["friction", 2, 2], reported["friction", 2, 1]
-    axis.plot(*at, **PAPER, label="the paper's friction", zorder=5)
+    axis.plot(*at, **PAPER, label="the paper's friction", zorder=1.9)
 
 
 def trade_off(results: Results) -> Plot:
     """Old task against new along each arm's grid."""
     runs, split = results.trade_off()
-    figure, (axis,) = panels(1, 5)
-    for arm, look in looks(results.arms).items():
-        if arm not in runs.index.unique("arm"):
-            continue
-        record, along = results.records[arm], runs.loc[arm]
-        means = along.groupby("point").mean()
-        for line in _lines(record["points"]):
-            line = [point for point in line if point in means.index]
-            axis.plot(*means.loc[line, ["new", "old"]].T.to_numpy(), **look, ms=4, label=text(arm))
-        if along.index.unique("seed").size > 2:  # with two seeds an interval would fill the plot
-            for _, at_point in along.groupby("point"):
-                _cross(axis, at_point, color=look["color"], alpha=0.25, elinewidth=1)
-        if record["chosen"] in means.index:
-            at = means.loc[record["chosen"], ["new", "old"]]
-            axis.plot(*at, "o", ms=11, mfc="none", mec="0.2", label="chosen on validation data")
-    _label_plane(axis, results, split)
-    axis.set_xlim(np.clip(axis.get_xlim(), 0, 100))
-    axis.set_ylim(np.clip(axis.get_ylim(), 0, 100))
+    figure, (whole, close) = panels(2, 4.6)
+    for axis in (whole, close):
+        _draw_curves(axis, results, runs)
+        _label_plane(axis, results, split)
+    whole.set(title="the whole of each grid", xlim=(0, 100), ylim=(0, 100))
+    means = runs.groupby(["arm", "point"]).mean()
+    best = means.loc[means.sum(axis=1).groupby("arm").idxmax()]
+    low, high = (best.min() - 8).clip(lower=0), (best.max() + 5).clip(upper=100)
+    close.set(title="close up", xlim=(low["new"], high["new"]), ylim=(low["old"], high["old"]))
     seeds = runs.index.unique("seed").size
     kind = f"{'reported' if split == 'test' else 'tuning'} seeds" + " with 95% intervals" * (
         seeds > 2
@@ -136,6 +127,30 @@ def trade_off(results: Results) -> Plot:
     return finish(
         figure, f"Means of {seeds} {kind}; {tables.scale(results.records[results.arms[0]])}"
     )
+
+
+def _draw_curves(axis: Any, results: Results, runs: pd.DataFrame) -> None:
+    for arm, look in looks(results.arms).items():
+        if arm not in runs.index.unique("arm"):
+            continue
+        record, along = results.records[arm], runs.loc[arm]
+        means = along.groupby("point").mean()[["new", "old"]]
+        lines = _lines(record["points"])
+        # An arm with two parameters draws several lines, which should not hide the others.
+        pen = (
+            {"ms": 4, "lw": 1.3}
+            if len(lines) == 1
+            else {"ms": 3, "lw": 0.8, "ls": ":", "zorder": 1.8}
+        )
+        for line in lines:
+            line = [point for point in line if point in means.index]
+            axis.plot(*means.loc[line].T.to_numpy(), **look, **pen, label=text(arm))
+        if along.index.unique("seed").size > 2:  # with two seeds an interval would fill the plot
+            for _, at_point in along.groupby("point"):
+                _cross(axis, at_point, color=look["color"], alpha=0.25, elinewidth=1)
+        if record["chosen"] in means.index:
+            at = means.loc[record["chosen"]]
+            axis.plot(*at, "o", ms=9, mfc="none", mec="0.2", label="chosen on validation data")
 
 
 def _lines(points: dict[str, dict[str, Any]]) -> list[list[str]]:

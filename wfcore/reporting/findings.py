@@ -101,7 +101,7 @@ def at_the_papers_point(results: Results) -> pd.DataFrame:
         if {len(point) for point in record["points"].values()} != {1}:
             continue
         alone = results.select(arm)
-        if len(metrics.finished(alone.tables["tuning"])):
+        if len(metrics.finished_points(alone.tables["tuning"])):
             runs, split = alone.trade_off()
             curves = [curve.sort_values("new") for _, curve in runs.groupby("seed")]
             found = [float(np.interp(new, c["new"], c["old"], np.nan, np.nan)) for c in curves]

@@ -7,6 +7,11 @@ def finished(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["status"] == "ok"]
 
 
+def finished_points(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the grid points at which no seed diverged."""
+    return table[(table["status"] == "ok").groupby([table["arm"], table["point"]]).transform("all")]
+
+
 def per_seed(accuracy: pd.DataFrame) -> pd.DataFrame:
     """One arm's metrics, with a row for each seed.
 
@@ -46,5 +51,7 @@ def stopped_early(curves: pd.DataFrame) -> pd.DataFrame:
 
 def old_against_new(points: pd.DataFrame) -> pd.DataFrame:
     """From a tuning or grid table: the mean over earlier tasks, and the last task, for each run."""
-    runs = finished(points).pivot(index=["arm", "point", "seed"], columns="task", values="accuracy")
+    runs = finished_points(points).pivot(
+        index=["arm", "point", "seed"], columns="task", values="accuracy"
+    )
     return pd.DataFrame({"old": runs.iloc[:, :-1].mean(axis=1), "new": runs.iloc[:, -1]})

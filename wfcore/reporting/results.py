@@ -123,7 +123,7 @@ class Results:
         Otherwise it is "validation", on the tuning seeds.
         """
         tuning, grid = self.tables["tuning"], self.tables["grid"]
-        if metrics.finished(tuning).empty:
+        if metrics.finished_points(tuning).empty:
             raise InputError("No arm here has a searched grid, so there is no trade-off curve.")
         tested = set(tuning["arm"]) <= set(grid["arm"])
         return metrics.old_against_new(
