@@ -58,7 +58,7 @@ def _quickened(arm: Arm) -> Arm:
 
 
 def _arms(*names: str, **grids: Mapping[str, Any]) -> tuple[Arm, ...]:
-    """Built-in arms. A grid named here replaces one whose best point lay at its edge."""
+    """Built-in arms. A grid named here replaces the default, to keep the best point inside it."""
     return tuple(
         replace(BUILT_IN[name], grid=grids.get(name.replace("-", "_"), BUILT_IN[name].grid))
         for name in names or BUILT_IN

@@ -107,7 +107,7 @@ def substitutions() -> dict[str, Any]:
         gain = findings.difference(experiments[name], "friction", "adam").mean
         values[name]["share"] = {
             _name(arm): f"{findings.difference(experiments[name], arm, 'adam').mean / gain:.0%}"
-            for arm in ("sgd", "sgd-tuned", "adam-tuned")
+            for arm in ("sgd", "sgd-tuned")
         }
         learned = paper.numbers(name)["adam", 1, 1]
         values[name]["paper"] = {"learned": f"{learned:.2f}"}

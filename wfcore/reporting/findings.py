@@ -14,8 +14,7 @@ METRICS = {"task 1": "old task", "task 2": "new task", "average": "average"}
 
 def difference(results: Results, arm: str, other: str, metric: str = "average") -> Interval:
     """`arm` minus `other`, paired by seed."""
-    gaps = (results.per_seed(arm) - results.per_seed(other)).dropna()
-    return Interval.of(gaps.get(metric, ()))
+    return Interval.of(results.gaps(arm, other).get(metric, ()))
 
 
 def _standing(gap: Interval) -> str:

@@ -47,12 +47,8 @@ def _claims_of_setting(name: str, results: Results) -> Iterator[Claim]:
         found, target = Interval.of(ours(results, *key)), reported[key]
         yield Claim(f"{name}: {words}", f"{target:.2f}", str(found), reproduces(found, target))
 
-    def over_adam(task: int) -> Interval:
-        return Interval.of(
-            (ours(results, "friction", 2, task) - ours(results, "adam", 2, task)).dropna()
-        )
-
-    kept, cost = over_adam(1), over_adam(2)
+    over_adam = results.gaps("friction", "adam")
+    kept, cost = Interval.of(over_adam["task 1"]), Interval.of(over_adam["task 2"])
     gain = reported["friction", 2, 1] - reported["adam", 2, 1]
     yield Claim(f"{name}: keeps more than Adam", f"{gain:+.2f}", f"{kept:+}", exceeds_zero(kept))
     yield Claim(f"{name}: new task near Adam's", "≈ 0", f"{cost:+}", reproduces(cost, 0))

@@ -108,10 +108,14 @@ class Results:
         parts = {arm: _intervals(self.per_seed(arm), "mean") for arm in self.arms}
         return pd.concat(parts, names=["arm"])
 
-    def paired(self, arm: str, other: str) -> pd.DataFrame:
-        """`arm` minus `other` in each metric, over the seeds that both finished."""
+    def gaps(self, arm: str, other: str) -> pd.DataFrame:
+        """`arm` minus `other` in each metric, with a row for each seed that both finished."""
         self.select(arm, other).protocol()
-        difference = (self.per_seed(arm) - self.per_seed(other)).dropna()
+        return (self.per_seed(arm) - self.per_seed(other)).dropna()
+
+    def paired(self, arm: str, other: str) -> pd.DataFrame:
+        """The mean and 95% interval of `arm` minus `other`, seed by seed, in each metric."""
+        difference = self.gaps(arm, other)
         if difference.empty:
             raise InputError(f"{arm!r} and {other!r} have no finished seed in common.")
         return _intervals(difference, "difference")
