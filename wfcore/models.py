@@ -1,10 +1,12 @@
-"""The paper's network, and how any model is called."""
+"""The networks of the experiments, and how any model is called."""
 
 import inspect
 from collections.abc import Sequence
 from itertools import pairwise
 
 from torch import Tensor, nn
+
+MOST_WEIGHTS = 100_000_000
 
 
 def task_keywords(model: nn.Module, task: int) -> dict[str, int]:
@@ -32,3 +34,27 @@ class MLP(nn.Module):
             activity = layer(activity).relu()
         logits: Tensor = self.head(activity)
         return logits
+
+
+class TruncatedNormalMLP(MLP):
+    """The same network, initialised as by Chaudhry et al. (2019)."""
+
+    def __init__(self, widths: Sequence[int]) -> None:
+        super().__init__(widths)
+        for name, parameter in self.named_parameters():
+            if name.endswith("bias"):
+                nn.init.constant_(parameter, 0.1)
+            else:
+                nn.init.trunc_normal_(parameter, std=0.1, a=-0.2, b=0.2)
+
+
+class MultiHeadMLP(nn.Module):
+    """An `MLP` whose outputs are dealt out among the tasks, `classes` to each."""
+
+    def __init__(self, widths: Sequence[int], classes: int, heads: int) -> None:
+        super().__init__()
+        self.network, self.classes = MLP(widths, classes=classes * heads), classes
+
+    def forward(self, inputs: Tensor, task: int) -> Tensor:
+        logits: Tensor = self.network(inputs)
+        return logits.narrow(1, task * self.classes, self.classes)

@@ -1,7 +1,8 @@
 """A task is labelled tensors in memory."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,25 @@ from wfcore.checks import InputError
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Inputs and their class labels. It unpacks as `inputs, labels`."""
+    """Inputs and their class labels. It unpacks as `inputs, labels`.
 
-    stored: Tensor
-    """The inputs as they were given: bytes stay bytes here, a quarter of the memory to read."""
+    It may be a view that picks `rows` of `source` and reorders each one's values by `columns`.
+    Any number of splits and permuted tasks then share one copy of the data.
+    """
+
+    source: Tensor
     labels: Tensor
+    rows: Tensor | None = None
+    columns: Tensor | None = None
+
+    @property
+    def stored(self) -> Tensor:
+        """The inputs in the type that they were given: bytes are a quarter as much to read."""
+        values = self.source if self.rows is None else self.source.index_select(0, self.rows)
+        if self.columns is None:
+            return values
+        flat = values.flatten(1)
+        return flat.gather(1, self.columns.expand_as(flat)).view(values.shape)
 
     @property
     def inputs(self) -> Tensor:
@@ -31,18 +46,25 @@ class Examples:
         return len(self.labels)
 
     def take(self, rows: Tensor) -> "Examples":
+        """A view of these rows."""
         rows = rows.to(self.labels.device)
-        return Examples(self.stored.index_select(0, rows), self.labels.index_select(0, rows))
+        within = rows if self.rows is None else self.rows.index_select(0, rows)
+        return replace(self, labels=self.labels.index_select(0, rows), rows=within)
 
-    def to(self, device: str) -> "Examples":
-        return Examples(self.stored.to(device), self.labels.to(device))
+    def to(self, device: str, moved: dict[int, Tensor] | None = None) -> "Examples":
+        """Views that are moved with the same dict `moved` go on sharing their source."""
+        moved = {} if moved is None else moved
+        if id(self.source) not in moved:
+            moved[id(self.source)] = self.source.to(device)
+        rows, columns = (i if i is None else i.to(device) for i in (self.rows, self.columns))
+        return Examples(moved[id(self.source)], self.labels.to(device), rows, columns)
 
 
-def concatenate(parts: list[Examples]) -> Examples:
-    """All the examples of `parts`, in order."""
+def concatenate(parts: Sequence[Examples]) -> Examples:
+    """All the examples of `parts`, in order and in one tensor."""
     if len(parts) == 1:
-        return parts[0]
-    alike = len({part.stored.dtype for part in parts}) == 1
+        return Examples(parts[0].stored, parts[0].labels)
+    alike = len({part.source.dtype for part in parts}) == 1
     inputs = [part.stored if alike else part.inputs for part in parts]
     return Examples(torch.cat(inputs), torch.cat([part.labels for part in parts]))
 
@@ -67,12 +89,21 @@ class Task:
         object.__setattr__(self, "name", name)
         object.__setattr__(self, "train", _checked(f"Task {name!r}, train", train))
         object.__setattr__(self, "test", _checked(f"Task {name!r}, test", test))
-        shapes = [tuple(part.stored.shape[1:]) for part in (self.train, self.test)]
+        shapes = [tuple(part.source.shape[1:]) for part in (self.train, self.test)]
         if shapes[0] != shapes[1]:
             raise InputError(f"Task {name!r}: train and test inputs differ in shape: {shapes}.")
 
 
+@dataclass(frozen=True)
+class _Derived:
+    """A view of examples that were checked already. Checking it would copy them."""
+
+    examples: Examples
+
+
 def _checked(where: str, given: Any) -> Examples:
+    if isinstance(given, _Derived):
+        return given.examples
     pair = (given.stored, given.labels) if isinstance(given, Examples) else given
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise InputError(f"{where}: needs a pair (inputs, labels), not a {type(given).__name__}.")
@@ -91,3 +122,41 @@ def _checked(where: str, given: Any) -> Examples:
     if (y != y.long()).any() or (y < 0).any():
         raise InputError(f"{where}: labels must be whole numbers from 0.")
     return Examples(x, y.long())
+
+
+def _derived(name: str, task: Task, view: Callable[[Examples], Examples]) -> Task:
+    return Task(name, _Derived(view(task.train)), _Derived(view(task.test)))
+
+
+def permuted(task: Task, count: int, seed: int = 0) -> list[Task]:
+    """`count` tasks, each of which shuffles the values of every input in its own fixed way.
+
+    A longer sequence with the same seed starts with the same tasks.
+    """
+    generator, size = torch.Generator().manual_seed(seed), task.train.source[0].numel()
+
+    def shuffled(order: Tensor, examples: Examples) -> Examples:
+        before = examples.columns
+        return replace(examples, columns=order if before is None else before[order])
+
+    orders = (torch.randperm(size, generator=generator) for _ in range(count))
+    return [
+        _derived(f"{task.name}, permutation {number}", task, partial(shuffled, order))
+        for number, order in enumerate(orders, 1)
+    ]
+
+
+def split(task: Task, groups: Sequence[Sequence[int]], *, relabel: bool = False) -> list[Task]:
+    """A task for each group of classes. With `relabel`, a class is named by its place in it."""
+
+    def only(classes: Sequence[int], examples: Examples) -> Examples:
+        rows, places = (examples.labels[:, None] == torch.tensor([*classes])).nonzero().T
+        if len(examples.labels[rows].unique()) < max(1, len(classes)):
+            raise InputError(f"{classes} must be distinct classes of task {task.name!r}.")
+        chosen = examples.take(rows.contiguous())
+        return replace(chosen, labels=places.contiguous()) if relabel else chosen
+
+    return [
+        _derived(f"{task.name} {'/'.join(map(str, classes))}", task, partial(only, classes))
+        for classes in groups
+    ]

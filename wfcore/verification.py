@@ -57,6 +57,7 @@ def _retrained(results: Results, name: str, options: Settings) -> pd.DataFrame:
         "preset": record["preset"],
         "arms": [replace(known[choice("built-in arm", name, known)], rate=rate, grid=grid)],
         "seeds": seeds,
+        "tasks": len(protocol["tasks"]),
         "epochs": protocol["epochs"],
         "batch_size": protocol["batch_size"],
         "first_rate": protocol["first_rate"],

@@ -7,7 +7,7 @@ import pytest
 import wfcore as wf
 from wfcore import datasets, verification
 from wfcore.experiments.arms import label
-from wfcore.experiments.catalogue import EXPERIMENTS, PAPER
+from wfcore.experiments.catalogue import EXPERIMENTS
 from wfcore.publishing.record import readme_with_results
 from wfcore.reporting import findings, paper
 from wfcore.reporting.findings import difference

@@ -13,30 +13,11 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 
 from naive import naive_tasks, naive_train
-from toys import Explode, Heads, NewHead, smooth_net, toy_tasks
-from wfcore.experiments.sources import Given
+from runs import ADAM, PATHS, SGD, assert_same, make, outcomes
+from toys import Explode, Heads, NewHead, toy_tasks
 from wfcore.methods import Friction, Joint, Method, Plain
 from wfcore.training.loop import train
-from wfcore.training.run import Execution, Optimizer, Protocol, Run
-
-SGD, ADAM = Optimizer("sgd", 0.1), Optimizer("adam", 0.01)
-PATHS = ["eager", "compiled", "stacked", pytest.param("graphed", marks=pytest.mark.gpu)]
-
-
-def make(method, path="eager", optimizer=SGD, seed=0, model=smooth_net, precision="float32"):
-    device, path = ("cuda", "stacked") if path == "graphed" else ("cpu", path)
-    protocol = Protocol(Given.of(toy_tasks()), model, (2, 3), batch_size=16)
-    return Run(protocol, Execution(device, precision, path), method, optimizer, optimizer, seed)
-
-
-def outcomes(*runs):
-    groups = [runs] if runs[0].execution.path == "stacked" else [[run] for run in runs]
-    return [o for group in groups for o in train(group, [None] * len(group), keep_weights=True)]
-
-
-def assert_same(outcome, model, path, tolerance=2e-5):
-    assert outcome.paths == [path, path]
-    torch.testing.assert_close(outcome.weights, dict(model.state_dict()), atol=tolerance, rtol=0)
+from wfcore.training.run import Optimizer
 
 
 @pytest.mark.parametrize("path", PATHS)

@@ -9,7 +9,7 @@ from itertools import product
 from typing import Any
 
 from wfcore.checks import InputError, choice, number, several
-from wfcore.methods import Friction, Joint, Method, Plain
+from wfcore.methods import AGEM, EWC, PNN, EWCPlusPlus, Friction, Joint, Method, Plain, Replay
 from wfcore.methods.base import HOOKS, hyperparameters
 from wfcore.training.run import Optimizer
 
@@ -132,6 +132,7 @@ def _finite(what: str, value: Any) -> float:
 
 
 MUS = (10, 20, 50, 100, 200, 500)
+RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 
 BUILT_IN = {
     arm.name: arm
@@ -144,5 +145,10 @@ BUILT_IN = {
         Arm("friction-adam", Friction, "adam", grid={"mu": MUS}),
         Arm("friction-tuned", Friction, grid={"mu": MUS[1:5], "rate": (0.01, 0.1, 1)}),
         Arm("joint", Joint, "adam"),
+        Arm("ewc", EWC, grid={"strength": (1, 10, 100, 1000), "rate": (0.003, 0.01, 0.03)}),
+        Arm("ewc++", EWCPlusPlus, grid={"strength": (1, 3, 10, 30), "rate": (0.003, 0.01, 0.03)}),
+        Arm("agem", AGEM, grid={"rate": RATES}),
+        Arm("pnn", PNN, grid={"rate": RATES}),
+        Arm("replay", Replay, grid={"rate": RATES}),
     )
 }

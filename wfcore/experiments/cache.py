@@ -17,7 +17,8 @@ def key(run: Run) -> str:
     return fingerprint(
         [
             (CODE, str(torch.__version__), data),
-            (protocol.model, protocol.epochs, protocol.batch_size, run.execution, run.method),
+            (protocol.model, protocol.epochs, protocol.batch_size, protocol.held_out),
+            (run.execution, run.method),
             (run.first_optimizer, run.optimizer, run.seed, run.tested),
         ]
     )

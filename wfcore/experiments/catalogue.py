@@ -1,117 +1,145 @@
-"""The named experiments and their presets."""
+"""The named experiments. A grid here replaces an arm's default, to keep the best point inside."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
-from wfcore.checks import InputError, choice
-from wfcore.experiments.arms import BUILT_IN, Arm
-from wfcore.experiments.planning import Plan, choose_arms, make_plan
-from wfcore.experiments.settings import Settings
-from wfcore.experiments.sources import Images
-from wfcore.models import MLP
-
-PAPER = {"seeds": 10, "grid_seeds": 3, "epochs": (50, 100), "widths": (256, 256, 256)}
-QUICK = {"seeds": 2, "grid_seeds": 2, "epochs": (10, 20)}
-QUICK_ARMS = ("adam", "sgd", "friction")
-QUICK_MUS = (20, 50, 100)
-MOST_WEIGHTS = 100_000_000
+from wfcore.checks import choice
+from wfcore.experiments.arms import BUILT_IN, RATES, Arm
+from wfcore.experiments.experiment import Experiment
+from wfcore.experiments.sources import Images, Permuted, Split
+from wfcore.methods import PNN, EWCPlusPlus
+from wfcore.models import MLP, MultiHeadMLP, TruncatedNormalMLP
 
 
-@dataclass(frozen=True)
-class Experiment:
-    """A sequence of tasks, the arms that are compared on it, and its departures from `PAPER`."""
-
-    name: str
-    tasks: tuple[str, ...]
-    arms: tuple[Arm, ...]
-    defaults: Mapping[str, Any] = field(default_factory=dict)
-    fixed: Mapping[str, Any] = field(default_factory=dict)
-    """Parameters without which it would not be this experiment."""
-
-    def plan(self, settings: Settings) -> tuple[Plan, list[Arm]]:
-        """Check `settings` against this experiment, before anything trains."""
-        for name, value in settings.given().items():
-            if self.fixed.get(name, value) != value:
-                raise InputError(f"{self.name} always has {name} {self.fixed[name]}, not {value}.")
-        settings, quick = settings.over(self.fixed), settings.preset != "paper"
-        known = {arm.name: _quickened(arm) if quick else arm for arm in self.arms}
-        names = [name for name in known if name in QUICK_ARMS or not quick]
-        settings = settings.over(
-            {"arms": names, **PAPER, **self.defaults, **(QUICK if quick else {})}
-        )
-        assert settings.widths is not None
-        if (size := sum(a * b for a, b in pairwise((784, *settings.widths)))) > MOST_WEIGHTS:
-            raise InputError(
-                f"These widths make {size:,} weights; the limit is {MOST_WEIGHTS:,}. "
-                "wfcore.compare takes a model of any size."
-            )
-        model = partial(MLP, settings.widths)
-        plan = make_plan(Images(self.tasks, sample=quick), model, settings)
-        return plan, choose_arms(settings, known)
+def _arm(name: str, **grid: Any) -> Arm:
+    return replace(BUILT_IN[name], grid=grid or BUILT_IN[name].grid)
 
 
-def _quickened(arm: Arm) -> Arm:
-    return replace(arm, grid={**arm.grid, "mu": QUICK_MUS}) if "mu" in arm.grid else arm
+def _throughout(name: str, **grid: Any) -> Arm:
+    return replace(_arm(name, **grid), throughout=True)
 
 
-def _arms(*names: str, **grids: Mapping[str, Any]) -> tuple[Arm, ...]:
-    """Built-in arms. A grid named here replaces the default, to keep the best point inside it."""
-    return tuple(
-        replace(BUILT_IN[name], grid=grids.get(name.replace("-", "_"), BUILT_IN[name].grid))
-        for name in names or BUILT_IN
+def _two_tasks(
+    name: str, sets: tuple[str, str], arms: tuple[Arm, ...], *, brief: bool = False, **fixed: Any
+) -> Experiment:
+    seeds = {"seeds": 3, "grid_seeds": 0} if brief else {"seeds": 10, "grid_seeds": 3}
+    return Experiment(
+        name,
+        lambda _, sample: Images(sets, sample),
+        arms,
+        paper={**seeds, "epochs": (50, 100), "widths": (256, 256, 256)},
+        quick={
+            "seeds": 2,
+            "grid_seeds": 2,
+            "epochs": (10, 20),
+            "arms": ("adam", "sgd", "friction"),
+        },
+        fixed={"tasks": 2, **fixed},
     )
 
 
-def _as_written() -> tuple[Arm, ...]:
-    """The stated rate of 0.01 everywhere, and each arm's own optimizer from the start."""
-    arms = _arms("adam", "sgd", "friction", friction={"mu": (50, 100, 200, 500, 1000, 2000)})
-    return tuple(replace(arm, rate=0.01, throughout=True) for arm in arms)
+def _settings_1_and_2() -> Iterator[Experiment]:
+    digits_first, clothes_first = ("MNIST", "Fashion-MNIST"), ("Fashion-MNIST", "MNIST")
+    names = ("adam", "sgd", "adam-tuned", "sgd-tuned", "friction", "friction-adam")
+    common, joint = tuple(map(_arm, names)), _arm("joint")
+    yield _two_tasks("setting1", digits_first, (*common, _arm("friction-tuned"), joint))
+    tuned = _arm("friction-tuned", mu=(0, 10, 20, 50), rate=(1e-4, 1e-3, 1e-2))
+    yield _two_tasks("setting2", clothes_first, (*common, tuned, joint))
 
-
-DIGITS_FIRST, CLOTHES_FIRST = ("MNIST", "Fashion-MNIST"), ("Fashion-MNIST", "MNIST")
-STATED_RATE = {"first_rate": 0.01}
-
-EXPERIMENTS = {
-    experiment.name: experiment
-    for experiment in (
-        Experiment("setting1", DIGITS_FIRST, _arms()),
-        Experiment(
-            "setting2",
-            CLOTHES_FIRST,
-            _arms(friction_tuned={"mu": (0, 10, 20, 50), "rate": (1e-4, 1e-3, 1e-2)}),
-        ),
-        Experiment(
-            "setting1-as-written",
-            DIGITS_FIRST,
-            _as_written(),
-            fixed=STATED_RATE,
-        ),
-        Experiment(
-            "setting2-as-written",
-            CLOTHES_FIRST,
-            _as_written(),
-            fixed=STATED_RATE,
-        ),
-        Experiment(
-            "setting1-adam-first",
-            DIGITS_FIRST,
-            (replace(BUILT_IN["adam"], rate=0.01), BUILT_IN["friction"]),
-            {"seeds": 3, "grid_seeds": 0},
-            fixed=STATED_RATE,
-        ),
-        # The check on bfloat16: the same seeds in float32, at the mu that Setting 1 chose.
-        Experiment(
-            "setting1-float32",
-            DIGITS_FIRST,
-            _arms("sgd", "friction", friction={"mu": (50,)}),
-            {"seeds": 3, "grid_seeds": 0},
-            fixed={"precision": "float32"},
-        ),
+    # The stated rate of 0.01 everywhere, and each arm's own optimizer from the start.
+    adam = replace(_arm("adam"), rate=0.01)
+    friction = _throughout("friction", mu=(50, 100, 200, 500, 1000, 2000))
+    written = (replace(adam, throughout=True), _throughout("sgd"), friction)
+    yield _two_tasks("setting1-as-written", digits_first, written, first_rate=0.01)
+    yield _two_tasks("setting2-as-written", clothes_first, written, first_rate=0.01)
+    yield _two_tasks(
+        "setting1-adam-first", digits_first, (adam, _arm("friction")), brief=True, first_rate=0.01
     )
-}
+    # The check on bfloat16: the same seeds in float32, at the mu that Setting 1 chose.
+    chosen = (_arm("sgd"), _arm("friction", mu=(50,)))
+    yield _two_tasks("setting1-float32", digits_first, chosen, brief=True, precision="float32")
+
+
+def _rivals(rate: float | None = None) -> tuple[Arm, ...]:
+    """As Chaudhry et al. set them, at their rates or all at `rate`."""
+    return (
+        Arm("ewc++", EWCPlusPlus(strength=10), rate=rate or 0.03, throughout=True),
+        replace(_throughout("agem"), rate=rate or 0.1, grid={}),
+        Arm("pnn", PNN(input_laterals=True), rate=rate or 0.1, throughout=True),
+    )
+
+
+def _permuted() -> Iterator[Experiment]:
+    arms = (
+        _arm("adam"),
+        _arm("sgd"),
+        _throughout("sgd-tuned", rate=RATES),
+        _arm("friction"),
+        _arm("friction-adam"),
+        _throughout("friction-tuned"),
+        _throughout("ewc"),
+        _throughout("ewc++"),
+        _throughout("agem"),
+        _throughout("pnn"),
+        _throughout("replay"),
+        Arm("joint", BUILT_IN["joint"].method, grid={"rate": RATES}, throughout=True),
+    )
+    paper = {"tasks": 10, "seeds": 10, "epochs": 1, "batch_size": 10, "widths": (256, 256)}
+    setting3 = Experiment(
+        "setting3",
+        Permuted,
+        arms,
+        paper,
+        quick={"tasks": 4, "seeds": 2, "arms": ("adam", "friction", "ewc++", "agem", "pnn")},
+        # Searching them would take too long, so the rivals get what Chaudhry et al. found best.
+        quick_grids={
+            "ewc++": {"strength": 10, "rate": 0.03},
+            "agem": {"rate": 0.1},
+            "pnn": {"rate": 0.1},
+        },
+        held_out=1 / 6,  # one pass over the other 50,000 images is the paper's 5,000 steps
+    )
+    yield setting3
+    yield replace(setting3, name="setting3-as-written", arms=_rivals(0.001), quick_grids={})
+    yield Experiment(
+        "chaudhry",
+        Permuted,
+        (Arm("sgd", rate=0.03, throughout=True), *_rivals()),
+        paper | {"tasks": 17, "seeds": 3},
+        quick={"tasks": 4, "seeds": 2},
+        model=TruncatedNormalMLP,
+        held_out=1 / 12,  # they train on 55,000
+    )
+
+
+def _split(form: str, model: Any, tuned: tuple[Arm, ...]) -> Experiment:
+    return Experiment(
+        f"split-{form}",
+        lambda _, sample: Split(form != "class", sample),
+        (_throughout("adam"), _throughout("sgd"), *tuned),
+        paper={"seeds": 5, "epochs": 4, "batch_size": 128, "widths": (400, 400)},
+        quick={"seeds": 2, "batch_size": 32, "arms": ("adam", "sgd", "friction-tuned", "replay")},
+        quick_grids={"friction-tuned": {"mu": 50, "rate": 0.01}, "replay": {"rate": 0.01}},
+        fixed={"tasks": 5},
+        model=model,
+    )
+
+
+def _splits() -> Iterator[Experiment]:
+    tuned = (
+        _throughout("sgd-tuned", rate=RATES),
+        _throughout("friction-tuned"),
+        _throughout("ewc"),
+        _throughout("replay"),
+    )
+    yield _split("task", partial(MultiHeadMLP, classes=2, heads=5), tuned)
+    yield _split("domain", partial(MLP, classes=2), tuned)
+    yield _split("class", MLP, tuned)
+
+
+EXPERIMENTS = {each.name: each for each in (*_settings_1_and_2(), *_permuted(), *_splits())}
 
 
 def experiment(name: str) -> Experiment:

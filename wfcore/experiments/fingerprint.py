@@ -24,7 +24,15 @@ from wfcore.folders import PACKAGE
 from wfcore.methods import Method
 
 # The code that can change what a run computes.
-TRAINING_CODE = ("datasets.py", "friction.py", "models.py", "tasks.py", "methods", "training")
+TRAINING_CODE = (
+    "curvature.py",
+    "datasets.py",
+    "friction.py",
+    "models.py",
+    "tasks.py",
+    "methods",
+    "training",
+)
 _LIBRARY_FOLDERS = (
     sysconfig.get_path("stdlib"),
     *site.getsitepackages(),

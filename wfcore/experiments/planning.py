@@ -14,17 +14,15 @@ from torch import nn
 
 from wfcore.checks import InputError, choice
 from wfcore.experiments.arms import Arm, Point
-from wfcore.experiments.settings import MOST_SEEDS, Options
+from wfcore.experiments.settings import MOST_SEEDS, MOST_TASKS, Options
 from wfcore.methods import Friction
 from wfcore.models import task_keywords
 from wfcore.tasks import Task
-from wfcore.training.learner import training_size
-from wfcore.training.run import Execution, Optimizer, Protocol, Run, TaskSource
+from wfcore.training.run import VALIDATION_SHARE, Execution, Optimizer, Protocol, Run, TaskSource
 
 # Reported seeds count from 0 and stop short of these.
 TUNING_SEEDS = (MOST_SEEDS, MOST_SEEDS + 1)
 DEFAULTS = {"seeds": 3, "grid_seeds": 0, "epochs": 10, "batch_size": 128, "first_rate": 0.001}
-MOST_TASKS = 200
 # Compiling costs some seconds and saves about a millisecond a step.
 STEPS_WORTH_COMPILING = 5000
 
@@ -48,7 +46,12 @@ class Plan:
         return Run(self.protocol, self.execution, method, first, optimizer, seed, tested)
 
 
-def make_plan(source: TaskSource, model: Callable[[], nn.Module], options: Options) -> Plan:
+def make_plan(
+    source: TaskSource,
+    model: Callable[[], nn.Module],
+    options: Options,
+    held_out: float = VALIDATION_SHARE,
+) -> Plan:
     values = options.over(DEFAULTS).given()
     device = available_device(options.device)
     tasks = source.load(0)
@@ -60,10 +63,11 @@ def make_plan(source: TaskSource, model: Callable[[], nn.Module], options: Optio
     network = build(model)
     for index, task in enumerate(tasks):
         _check_fit(network, task, index)
-    batches = (math.ceil(training_size(len(t.train.labels)) / values["batch_size"]) for t in tasks)
+    protocol = Protocol(source, model, epochs, values["batch_size"], held_out)
+    batches = (math.ceil(protocol.training_size(len(t.train)) / protocol.batch_size) for t in tasks)
     steps = sum(n * per_epoch for n, per_epoch in zip(epochs, batches, strict=True))
     return Plan(
-        Protocol(source, model, epochs, values["batch_size"]),
+        protocol,
         Execution(device, options.precision or "float32", _path(options.path, device, steps)),
         Optimizer("adam", values["first_rate"]),
         seeds=values["seeds"],
@@ -96,7 +100,7 @@ def _check_fit(network: nn.Module, task: Task, index: int) -> None:
             return  # a method may add this task's head when its turn comes
         raise
     except RuntimeError as error:
-        shape = tuple(task.train.stored.shape[1:])
+        shape = tuple(task.train.source.shape[1:])
         raise InputError(
             f"The model cannot take the inputs of task {task.name!r}, of shape {shape}: {error}"
         ) from error

@@ -10,6 +10,7 @@ from wfcore.experiments.fingerprint import NoFingerprintError, fingerprint
 from wfcore.experiments.planning import Plan, build
 from wfcore.experiments.sweep import SweptArm, Trial, at_edge
 from wfcore.methods.base import hyperparameters
+from wfcore.training.run import VALIDATION_SHARE
 
 Row = dict[str, Any]
 
@@ -31,6 +32,7 @@ def describe_protocol(plan: Plan) -> Row:
         "epochs": list(protocol.epochs),
         "batch_size": protocol.batch_size,
         "first_rate": plan.first_optimizer.rate,
+        **({} if protocol.held_out == VALIDATION_SHARE else {"held_out": protocol.held_out}),
     }
 
 

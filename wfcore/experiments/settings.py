@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from wfcore.checks import InputError, choice, count, flag, number, several
 
-MOST_SEEDS = 1000
+MOST_SEEDS, MOST_TASKS = 1000, 200
 
 
 def _device(what: str, value: object) -> str:
@@ -99,7 +99,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Settings(Options):
-    """What Settings 1 and 2 take."""
+    """What the book's experiments take."""
 
     preset: str | None = _parameter(
         "quick (a sample; the default), paper (full scale) or published (trains nothing)",
@@ -107,4 +107,7 @@ class Settings(Options):
     )
     widths: tuple[int, ...] | None = _parameter(
         "the widths of the hidden layers", _list_of(partial(count, most=8192))
+    )
+    tasks: int | None = _parameter(
+        "how many permuted tasks", partial(count, least=2, most=MOST_TASKS)
     )

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from wfcore.checks import InputError
 from wfcore.experiments.arms import Arm, Point
-from wfcore.experiments.planning import TUNING_SEEDS, Plan
+from wfcore.experiments.planning import TUNING_SEEDS, Plan, build
 from wfcore.experiments.workers import execute
 from wfcore.training.run import Outcome
 
@@ -40,6 +40,9 @@ def sweep(plan: Plan, arms: Sequence[Arm]) -> list[SweptArm]:
             f"This asks for {size:,} runs; the limit is {MOST_RUNS:,}. Use fewer seeds or grid "
             "points, or run a few arms at a time and add the results."
         )
+    network = build(plan.protocol.model)
+    for arm in arms:
+        arm.at(arm.points()[0])[0].check_model(network, len(plan.protocol.epochs))
     tuning = _trials(plan, [(*case, seed) for case in points for seed in TUNING_SEEDS], "tuning")
     chosen = [(arm, best_point(arm, _of(arm, tuning))) for arm in arms]
     reported = [(a, p, seed) for a, p in chosen if p is not None for seed in range(plan.seeds)]

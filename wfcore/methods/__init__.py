@@ -1,7 +1,25 @@
 """Continual-learning methods, one to a file."""
 
+from wfcore.methods.agem import AGEM
 from wfcore.methods.base import Method, Plain, Stage, Step, Tensors
+from wfcore.methods.ewc import EWC
+from wfcore.methods.ewc_plus_plus import EWCPlusPlus
 from wfcore.methods.friction import Friction
 from wfcore.methods.joint import Joint
+from wfcore.methods.pnn import PNN
+from wfcore.methods.replay import Replay
 
-__all__ = ["Friction", "Joint", "Method", "Plain", "Stage", "Step", "Tensors"]
+__all__ = [
+    "AGEM",
+    "EWC",
+    "PNN",
+    "EWCPlusPlus",
+    "Friction",
+    "Joint",
+    "Method",
+    "Plain",
+    "Replay",
+    "Stage",
+    "Step",
+    "Tensors",
+]

@@ -28,6 +28,9 @@ class Stage(NamedTuple):
     """The method's state: tensors, in dicts, lists or tuples. It starts as an empty dict."""
     generator: torch.Generator
     """A CPU generator that depends only on the run's seed and the task."""
+    batch_size: int
+    new_model: Callable[[], nn.Module]
+    """Builds another network as the run's first was built, with weights of its own."""
 
 
 class Step(NamedTuple):
@@ -44,8 +47,11 @@ class Step(NamedTuple):
     state: Any
     draws: Tensors
     """This step's share of `Method.draw`."""
-    predict: Callable[[Tensors, Tensor], Tensor]
-    """Logits from weights and inputs. It leaves batch-norm statistics as they are."""
+    predict: Callable[..., Tensor]
+    """Logits from weights, inputs and, if it is not this one, a task's index. It leaves
+    batch-norm statistics as they are."""
+    task_aware: bool
+    """Whether the model takes the task's index."""
 
 
 @dataclass_transform(frozen_default=True)
@@ -85,6 +91,9 @@ class Method:
         `acts_on_first_task = True` in the class.
         """
         return type(self).observe is not Method.observe
+
+    def check_model(self, model: nn.Module, tasks: int) -> None:
+        """Raise `InputError` if this method cannot train `model` on so many tasks."""
 
     def begin_task(self, stage: Stage) -> Stage:
         """Set up a task: `stage._replace(...)` with another model, examples or state."""

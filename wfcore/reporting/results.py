@@ -89,7 +89,8 @@ class Results:
         """The data, model and schedule of all the arms. Fails if they do not share one."""
         (first, record), *others = self.records.items()
         for arm, other in others:
-            if differing := [k for k, v in record["protocol"].items() if other["protocol"][k] != v]:
+            ours, theirs = record["protocol"], other["protocol"]
+            if differing := [k for k in ours | theirs if ours.get(k) != theirs.get(k)]:
                 raise InputError(
                     f"{first!r} ({record['preset']}) and {arm!r} ({other['preset']}) come from "
                     f"different protocols, which differ in {', '.join(differing)}. "

@@ -13,26 +13,24 @@ from wfcore.methods.base import hyperparameters
 from wfcore.models import task_keywords
 from wfcore.tasks import Examples
 from wfcore.training import measure
-from wfcore.training.run import VALIDATION_SHARE, Outcome, Run
+from wfcore.training.run import Outcome, Run
 from wfcore.training.step import Carry, Recipe
 
 Splits = list[dict[str, Examples]]
 
 
-def training_size(examples: int) -> int:
-    return examples - max(1, round(VALIDATION_SHARE * examples))
-
-
 def split_tasks(run: Run) -> Splits:
     """Each task's train, validation and test examples, on the run's device."""
     splits = []
-    for index, task in enumerate(run.protocol.tasks.load(run.seed)[: len(run.protocol.epochs)]):
+    moved: dict[int, Tensor] = {}
+    tasks = run.protocol.tasks.load(run.seed)[: len(run.protocol.epochs)]
+    for index, task in enumerate(tasks):
         rows = torch.randperm(len(task.train.labels), generator=_generator(run, "split", index))
-        size = training_size(len(rows))
+        size = run.protocol.training_size(len(rows))
         parts = {"train": task.train.take(rows[:size]), "validation": task.train.take(rows[size:])}
         if run.tested:
             parts["test"] = task.test
-        splits.append({name: part.to(run.execution.device) for name, part in parts.items()})
+        splits.append({name: part.to(run.execution.device, moved) for name, part in parts.items()})
     return splits
 
 
@@ -69,8 +67,16 @@ class Learner:
     def _stage(self, task: int, purpose: str) -> Stage:
         self.seed_globally(f"global {purpose}", task)
         *earlier, examples = (split["train"] for split in self.splits[: task + 1])
-        generator = _generator(self.run, purpose, task)
-        return Stage(task, self.model.eval(), examples, tuple(earlier), self.state, generator)
+        return Stage(
+            task=task,
+            model=self.model.eval(),
+            examples=examples,
+            earlier=tuple(earlier),
+            state=self.state,
+            generator=_generator(self.run, purpose, task),
+            batch_size=self.run.protocol.batch_size,
+            new_model=self.run.protocol.new_model,
+        )
 
     def begin_task(self, task: int) -> tuple[Recipe, Carry]:
         """Let the method consolidate the last task and set up this one."""
@@ -129,8 +135,9 @@ class Learner:
         self.model.eval()
         current, bfloat16 = self.stage.task, self.run.execution.precision == "bfloat16"
         finite = all(w.isfinite().all() for w in self.carry.weights.values())
+        last = (current + 1, epoch) == (len(self.splits), self.run.protocol.epochs[-1])
         rows = []
-        for task, split in enumerate(self.splits[: current + 1]):
+        for task, split in enumerate(self.splits[: current + 1] if self.run.tested or last else ()):
             scores = {
                 name: measure.accuracy(
                     self.model, part, task_keywords(self.model, task), bfloat16=bfloat16

@@ -113,10 +113,11 @@ def _stack(trees: Sequence[Any], dim: int) -> Any:
 
 
 def _gather(examples: Examples, rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """A batch from the pool, which is not a view."""
     if rows.ndim == 1:
-        return examples.stored.index_select(0, rows), examples.labels.index_select(0, rows)
+        return examples.source.index_select(0, rows), examples.labels.index_select(0, rows)
     by_run = rows.T.contiguous()
-    return examples.stored[by_run], examples.labels[by_run]
+    return examples.source[by_run], examples.labels[by_run]
 
 
 @contextlib.contextmanager

@@ -26,7 +26,7 @@ def accuracy(
     model: nn.Module, examples: Examples, keywords: dict[str, int], *, bfloat16: bool
 ) -> float:
     """Percent correct, or NaN if any output is not finite."""
-    with products_in(examples.stored.device, bfloat16):
+    with products_in(examples.labels.device, bfloat16):
         batches = examples.stored.split(EVALUATION_BATCH)
         logits = torch.cat([model(as_floats(inputs), **keywords) for inputs in batches])
     # A logit of minus infinity is a masked class, not a divergence.

@@ -52,6 +52,11 @@ class Eager:
     name = "eager"
 
     def __init__(self, recipe: Recipe, carry: Carry) -> None:
+        if recipe.bfloat16:
+            # Frozen matrices are rounded once, and not at every step.
+            matrices = {k: w for k, w in carry.frozen.items() if w.ndim - recipe.stacked == 2}
+            rounded = {name: w.bfloat16() for name, w in matrices.items()}
+            carry = carry._replace(frozen=carry.frozen | rounded)
         self.recipe, self.carry = recipe, carry
         self.moments = initial_moments(recipe.optimizer, carry.weights)
 
@@ -78,6 +83,11 @@ class Compiled(Eager):
         super().__init__(recipe, carry)
         self.traced = recipe._replace(method=with_values(recipe.method, carry.hyperparameters))
         self.function: Callable[..., None] | None = None
+        # A memory of examples grows with each task, which would otherwise be a recompilation.
+        shapes = {w.shape for w in carry.weights.values()}
+        for leaf in tree_leaves(carry.state):
+            if leaf.ndim and leaf.shape not in shapes:
+                torch._dynamo.maybe_mark_dynamic(leaf, 0)
 
     def __call__(self, batch: Batch) -> None:
         if self.name == "eager":

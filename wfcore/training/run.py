@@ -40,6 +40,11 @@ class Protocol:
     model: Callable[[], nn.Module]
     epochs: tuple[int, ...]
     batch_size: int
+    held_out: float = VALIDATION_SHARE
+    """The share of each task's training examples that is kept for validation."""
+
+    def training_size(self, examples: int) -> int:
+        return examples - max(1, round(self.held_out * examples))
 
     def new_model(self) -> nn.Module:
         """Copied, since `model` may put one backbone into every network that it builds."""
@@ -66,7 +71,7 @@ class Run:
     optimizer: Optimizer
     seed: int
     tested: bool = True
-    """False for a tuning run, which never evaluates on test data."""
+    """False for a tuning run, which is scored only at its end, and never on test data."""
 
     def first_task(self) -> "Run | None":
         """The run that this one can continue from, and share with other arms."""

@@ -88,9 +88,8 @@ def train_step(recipe: Recipe, carry: Carry, moments: Moments, batch: Batch) -> 
     raw, gradient, buffers = each_run(_gradient)(carry, batch)
     direction = _direction(recipe.optimizer, gradient, moments)
     update, state = each_run(_update)(carry, batch, raw, direction)
-    if state:
-        for old, new in zip(tree_leaves(carry.state), state, strict=True):
-            old.copy_(new)
+    for place, new in state.items():
+        tree_leaves(carry.state)[place].copy_(new)
     for name, w in carry.weights.items():
         w.add_(update[name])
     for name, buffer in carry.buffers.items():
@@ -98,11 +97,11 @@ def train_step(recipe: Recipe, carry: Carry, moments: Moments, batch: Batch) -> 
 
 
 def _forward(
-    recipe: Recipe, carry: Carry, weights: Tensors, inputs: Tensor
+    recipe: Recipe, carry: Carry, weights: Tensors, inputs: Tensor, task: int | None = None
 ) -> tuple[Tensor, Tensors]:
     """Logits, and the buffers as this pass would leave them."""
     buffers = {name: buffer.clone() for name, buffer in carry.buffers.items()}
-    keywords = {"task": recipe.task} if recipe.wants_task else {}
+    keywords = {"task": recipe.task if task is None else task} if recipe.wants_task else {}
     with products_in(inputs.device, recipe.bfloat16):
         logits = functional_call(
             recipe.model, {**weights, **carry.frozen, **buffers}, (as_floats(inputs),), keywords
@@ -120,7 +119,10 @@ def _view(recipe: Recipe, carry: Carry, batch: Batch, weights: Tensors) -> Step:
         rate=carry.rate,
         state=carry.state,
         draws=batch.draws,
-        predict=lambda weights, inputs: _forward(recipe, carry, weights, inputs)[0],
+        predict=lambda weights, inputs, task=None: _forward(recipe, carry, weights, inputs, task)[
+            0
+        ],
+        task_aware=recipe.wants_task,
     )
 
 
@@ -163,19 +165,21 @@ def _direction(optimizer: str, gradient: Tensors, moments: Moments) -> Tensors:
 
 def _update(
     recipe: Recipe, carry: Carry, batch: Batch, raw: Tensors, direction: Tensors
-) -> tuple[Tensors, list[Tensor]]:
+) -> tuple[Tensors, dict[int, Tensor]]:
+    """The update, and those leaves of the state that change."""
     step = _view(recipe, carry, batch, carry.weights)
     # The rate is a tensor: given a float, inductor has compiled w.add(a @ b, alpha=-rate) as
     # w + a @ b, which is gradient ascent.
     minus_rate = -carry.rate
     update = recipe.method.update(step, {name: minus_rate * d for name, d in direction.items()})
     if type(recipe.method).observe is Method.observe:
-        return update, []
+        return update, {}
     # Fresh containers, so that a hook which assigns into its state acts alike on every path.
     step = step._replace(state=tree_map(lambda leaf: leaf, carry.state))
-    state = recipe.method.observe(step, raw, update)
+    state = _in_order_of(carry.state, recipe.method.observe(step, raw, update))
+    leaves = enumerate(zip(tree_leaves(carry.state), state, strict=True))
     # Cloned, since one new value may be an old one that is about to be overwritten.
-    return update, [leaf.clone() for leaf in _in_order_of(carry.state, state)]
+    return update, {place: new.clone() for place, (old, new) in leaves if new is not old}
 
 
 def _in_order_of(old: Any, new: Any) -> list[Tensor]:

@@ -1,0 +1,63 @@
+"""What a named experiment is, and how its presets and a user's parameters make a plan."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+from torch import nn
+
+from wfcore.checks import InputError
+from wfcore.experiments.arms import Arm
+from wfcore.experiments.planning import Plan, choose_arms, make_plan
+from wfcore.experiments.settings import Settings
+from wfcore.models import MLP, MOST_WEIGHTS
+from wfcore.training.run import VALIDATION_SHARE, TaskSource
+
+QUICK_MUS = (20, 50, 100)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A sequence of tasks, and the arms that are compared on it."""
+
+    name: str
+    source: Callable[[int, bool], TaskSource]
+    """From the number of tasks, and whether to use the sample."""
+    arms: tuple[Arm, ...]
+    paper: Mapping[str, Any]
+    """The parameters of the `paper` preset."""
+    quick: Mapping[str, Any]
+    """Where the `quick` preset departs from them."""
+    quick_grids: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By arm: grids that the `quick` preset takes in place of the arm's own."""
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    """Parameters without which it would not be this experiment."""
+    model: Callable[[Sequence[int]], nn.Module] = MLP
+    held_out: float = VALIDATION_SHARE
+
+    def plan(self, settings: Settings) -> tuple[Plan, list[Arm]]:
+        """Check `settings` against this experiment, before anything trains."""
+        for name, value in settings.given().items():
+            if self.fixed.get(name, value) != value:
+                raise InputError(f"{self.name} always has {name} {self.fixed[name]}, not {value}.")
+        settings, quick = settings.over(self.fixed), settings.preset != "paper"
+        known = {arm.name: self._quickened(arm) if quick else arm for arm in self.arms}
+        names = [name for name in known if not quick or name in self.quick.get("arms", known)]
+        settings = settings.over({**self.paper, **(self.quick if quick else {}), "arms": names})
+        assert settings.widths is not None
+        assert settings.tasks is not None
+        if (size := sum(a * b for a, b in pairwise((784, *settings.widths)))) > MOST_WEIGHTS:
+            raise InputError(
+                f"These widths make {size:,} weights; the limit is {MOST_WEIGHTS:,}. "
+                "wfcore.compare takes a model of any size."
+            )
+        model = partial(self.model, settings.widths)
+        plan = make_plan(self.source(settings.tasks, quick), model, settings, self.held_out)
+        return plan, choose_arms(settings, known)
+
+    def _quickened(self, arm: Arm) -> Arm:
+        if arm.name in self.quick_grids:
+            return replace(arm, grid=self.quick_grids[arm.name])
+        return replace(arm, grid={**arm.grid, "mu": QUICK_MUS}) if "mu" in arm.grid else arm
