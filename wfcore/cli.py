@@ -22,7 +22,7 @@ app = typer.Typer(
     # Options are then read as a notebook's parameters are: --batch_size, --MU.
     context_settings={"token_normalize_func": lambda name: name.lower().replace("_", "-")},
 )
-Experiment = Annotated[str, typer.Argument(help="setting1, setting2, setting1-as-written, ...")]
+Experiment = Annotated[str, typer.Argument(help="setting1, setting2, setting3, split-task, ...")]
 Publish = Annotated[bool, typer.Option("--publish", help="write the figures into book/results")]
 
 
@@ -79,7 +79,9 @@ def run(
 @_with_settings("device", "precision", "path")
 def verify(
     experiment: Experiment,
-    arms: Annotated[str, typer.Option(help="the arms to retrain")] = "friction",
+    arms: Annotated[
+        str, typer.Option(help="the arms to retrain; by default friction, or else the first")
+    ] = "",
     seeds: Annotated[str, typer.Option(help="how many of their seeds", metavar="N")] = "1",
     results: Annotated[Path | None, typer.Option(help="a folder other than book/results")] = None,
     **typed: str | None,
@@ -94,7 +96,8 @@ def verify(
         sys.exit(
             f"FAILED: the record of {', '.join(altered)} has been altered since it was written."
         )
-    table = verification.retrain(stored, several("arms", arms, str), options)
+    default = "friction" if "friction" in stored.arms else stored.arms[0]
+    table = verification.retrain(stored, several("arms", arms or [default], str), options)
     print(table.to_string(index=False, float_format="{:.2f}".format))
     print(
         f"The tolerance is {verification.DEVIATIONS:g} standard deviations of the difference "
@@ -131,6 +134,22 @@ def bench(publish: Publish = False, **typed: str | None) -> None:
     print(f"{measured['device'][0]}; the longest warm-up took {warm_up:.0f} s")
     if folder:
         timings.save(measured, folder)
+        record.refresh_readme()
+
+
+@app.command()
+def costs(publish: Publish = False) -> None:
+    """Measure the time and memory of Setting 3's arms. Needs the full data and an idle machine."""
+    from wfcore import costs as measuring
+    from wfcore.publishing import record
+    from wfcore.reporting import costs as stored
+    from wfcore.reporting.results import published
+
+    folder = record.repository() / "book" / "results" if publish else None
+    measured = measuring.costs(published("setting3"))
+    print(stored.table(measured).to_string())
+    if folder:
+        stored.save(measured, folder)
         record.refresh_readme()
 
 

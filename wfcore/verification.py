@@ -8,6 +8,8 @@ import pandas as pd
 
 from wfcore.checks import InputError, choice
 from wfcore.experiments import catalogue, records
+from wfcore.experiments.arms import Arm
+from wfcore.experiments.planning import Plan
 from wfcore.experiments.settings import Settings
 from wfcore.experiments.sweep import sweep
 from wfcore.reporting import metrics, store
@@ -46,6 +48,12 @@ def retrain(results: Results, arms: Sequence[str], options: Settings) -> pd.Data
 
 
 def _retrained(results: Results, name: str, options: Settings) -> pd.DataFrame:
+    plan, arm = stored_plan(results, name, options)
+    return store.frame("accuracy", records.tables(plan, sweep(plan, [arm]))["accuracy"])
+
+
+def stored_plan(results: Results, name: str, options: Settings) -> tuple[Plan, Arm]:
+    """The plan behind a stored arm, and that arm at its chosen point."""
     experiment, record = catalogue.experiment(results.experiment), results.records[name]
     known = {arm.name: arm for arm in experiment.arms}
     seeds, protocol = options.seeds or 1, record["protocol"]
@@ -68,4 +76,4 @@ def _retrained(results: Results, name: str, options: Settings) -> pd.DataFrame:
     plan, (arm,) = experiment.plan(options.over(stored))
     if records.describe_protocol(plan) != protocol:
         raise InputError(f"The stored data or model of {name!r} is not that of {experiment.name}.")
-    return store.frame("accuracy", records.tables(plan, sweep(plan, [arm]))["accuracy"])
+    return plan, arm

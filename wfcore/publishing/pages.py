@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from wfcore.folders import results_folder
-from wfcore.reporting import findings, paper, store, tables, timings
+from wfcore.reporting import costs, findings, paper, sequence_claims, store, tables, timings
 from wfcore.reporting.figures import beside_the_paper, headline
 from wfcore.reporting.results import Results, published
 from wfcore.reporting.statistics import BAND, Interval
@@ -16,7 +16,7 @@ MARKS = {"reproduced": "✓", "inconclusive": "?"}
 
 
 def _name(text: str) -> str:
-    return text.replace("-", "_")
+    return text.replace("-", "_").replace("++", "_plus_plus")
 
 
 def _all_published() -> dict[str, Results]:
@@ -25,7 +25,8 @@ def _all_published() -> dict[str, Results]:
 
 def _values(results: Results) -> dict[str, Any]:
     """For instance {{ setting1.friction.old }}, and {{ setting1.friction.minus.sgd.old }}."""
-    metrics = {"old": "task 1", "new": "task 2", "average": "average"}
+    last = len(results.protocol()["tasks"])
+    metrics = {"old": "task 1", "new": f"task {last}", "average": "average"}
     seeds = {arm: results.per_seed(arm) for arm in results.arms}
 
     def intervals(table: pd.DataFrame, sign: str) -> dict[str, str]:
@@ -43,12 +44,10 @@ def _values(results: Results) -> dict[str, Any]:
     return values
 
 
-def _claims(experiments: dict[str, Results]) -> str:
-    table = paper.claims_table(experiments)
-    for reading in paper.READINGS:
-        verdicts = table[f"verdict, {reading}"]
+def _claims(table: pd.DataFrame) -> str:
+    for column, verdicts in table.filter(like="verdict").items():
         short = verdicts.str.replace(r"not reproduced \((\w+)\)", r"no, \1", regex=True)
-        table[f"verdict, {reading}"] = verdicts.map(lambda v: MARKS.get(v, "✗")) + " " + short
+        table[column] = verdicts.map(lambda v: MARKS.get(v, "✗")) + " " + short
     table.columns = [column.partition(",")[0] for column in table.columns]
     return tables.to_markdown(table)
 
@@ -68,9 +67,9 @@ def _proof() -> str:
     return tables.to_markdown(pd.Series(rows, name="verdict").rename_axis("claim").to_frame())
 
 
-def _float32_check(experiments: dict[str, Results]) -> str:
-    exact = experiments["setting1-float32"]
-    both = experiments["setting1"] + exact.rename({arm: f"{arm} in float32" for arm in exact.arms})
+def _float32_check(experiments: dict[str, Results], name: str) -> str:
+    exact = experiments[f"{name}-float32"]
+    both = experiments[name] + exact.rename({arm: f"{arm} in float32" for arm in exact.arms})
     pairs = {arm: (arm, f"{arm} in float32") for arm in exact.arms}
     return tables.to_markdown(findings.differences(both, pairs, "bfloat16 minus float32"))
 
@@ -115,10 +114,13 @@ def substitutions() -> dict[str, Any]:
     return {
         **values,
         "band": f"{BAND:g}",
-        "claims": _claims(experiments),
+        "claims": _claims(paper.claims_table(experiments)),
+        "claims3": _claims(sequence_claims.accuracy_table(experiments)),
+        "cost_claims": _claims(sequence_claims.cost_table(costs.load())),
         "proof": _proof(),
         "like_for_like": _side_by_side({k: findings.like_for_like(r) for k, r in settings.items()}),
-        "float32_check": _float32_check(experiments),
+        "float32_check": _float32_check(experiments, "setting1"),
+        "float32_check3": _float32_check(experiments, "setting3"),
         "speed": timings.headline(measured),
         "provenance": _provenance(experiments),
         "timings": "\n\n".join(

@@ -33,6 +33,10 @@ def check_publishable(settings: Settings) -> None:
 
 
 def publish(results: Results) -> None:
+    if len(results.protocol()["tasks"]) > 2:
+        # Only the chapters on two tasks show how weights move, and this table would be megabytes.
+        rows = {name: table.to_dict("records") for name, table in results.tables.items()}
+        results = Results.from_rows(results.experiment, results.records, rows | {"weights": []})
     results.save(repository() / "book" / "results", replace=True)
     refresh_readme()
 

@@ -12,18 +12,26 @@ from wfcore.reporting.statistics import Interval
 from wfcore.reporting.style import PAPER, Plot, finish, looks, panels, text
 
 
-def _note(results: Results) -> str:
+def note(results: Results) -> str:
     counts = sorted({len(record["seeds"]) for record in results.records.values()} - {0})
     seeds = " or ".join(map(str, counts))
-    note = f"{seeds} seed" if counts == [1] else f"Means of {seeds} seeds with 95% intervals"
+    basis = f"{seeds} seed" if counts == [1] else f"Means of {seeds} seeds with 95% intervals"
     failed = f"; diverged runs of {', '.join(results.diverged)} left out" * bool(results.diverged)
-    return text(f"{note}; {tables.scale(results.records[results.arms[0]])}{failed}")
+    return text(f"{basis}; {tables.scale(results.records[results.arms[0]])}{failed}")
 
 
-def _bar(axis: Any, at: float, interval: Interval, **look: Any) -> None:
+def bar(axis: Any, at: float, interval: Interval, **look: Any) -> None:
     axis.barh(at, interval.mean, xerr=np.nan_to_num(interval.margin), **look)
     value = f"{interval.mean:.1f}" if interval.seeds else "diverged"
     axis.text(1.5, at, value, va="center", fontsize=8, bbox={"fc": "w", "lw": 0, "pad": 1})
+
+
+def band(axis: Any, by_seed: pd.DataFrame, name: str, look: Mapping[str, Any]) -> None:
+    """A line through the mean of each column, inside its interval."""
+    at, points = list(by_seed.columns), [Interval.of(values) for _, values in by_seed.items()]
+    mean, low, high = ([getattr(i, k) for i in points] for k in ("mean", "low", "high"))
+    axis.plot(at, mean, **look, markersize=4, label=text(name))
+    axis.fill_between(at, low, high, color=look["color"], alpha=0.15, lw=0)
 
 
 def final_accuracy(results: Results) -> Plot:
@@ -35,12 +43,12 @@ def final_accuracy(results: Results) -> Plot:
     for place, (arm, look) in enumerate(looks(results.arms).items()):
         seeds = results.per_seed(arm)
         for axis, metric in zip(axes, titles, strict=True):
-            _bar(axis, place, Interval.of(seeds.get(metric, ())), color=look["color"])
+            bar(axis, place, Interval.of(seeds.get(metric, ())), color=look["color"])
     for axis, title in zip(axes, titles.values(), strict=True):
         axis.set(title=text(title), xlabel="final test accuracy (%)", xlim=(0, 100))
     axes[0].set_yticks(range(len(results.arms)), map(text, results.arms))
     axes[0].set_ylim(len(results.arms) - 0.4, -0.6)
-    return finish(figure, _note(results))
+    return finish(figure, note(results))
 
 
 def beside_the_paper(results: Results) -> Plot:
@@ -56,14 +64,14 @@ def beside_the_paper(results: Results) -> Plot:
     figure, axes = panels(3, 1.8 + 0.35 * len(arms), sharex=True, sharey=True)
     for axis, (moment, title) in zip(axes, moments.items(), strict=True):
         for place, (arm, look) in enumerate(looks(arms).items()):
-            _bar(axis, place, Interval.of(paper.ours(results, arm, *moment)), color=look["color"])
+            bar(axis, place, Interval.of(paper.ours(results, arm, *moment)), color=look["color"])
             if (arm, *moment) in reported:
                 axis.plot(reported[arm, *moment], place, **PAPER, label="the paper", clip_on=False)
         axis.set(xlabel="test accuracy (%)", xlim=(0, 100))
         axis.set_title(title, fontsize=10)
     axes[0].set_yticks(range(len(arms)), map(text, arms))
     axes[0].set_ylim(len(arms) - 0.4, -0.6)
-    return finish(figure, _note(results))
+    return finish(figure, note(results))
 
 
 def through_training(results: Results) -> Plot:
@@ -75,12 +83,7 @@ def through_training(results: Results) -> Plot:
     for task, (axis, name) in enumerate(zip(axes, protocol["tasks"], strict=True), 1):
         for arm, look in looks(results.arms).items():
             rows = curves[(curves["arm"] == arm) & (curves["task"] == task)]
-            points = {epoch: Interval.of(at) for epoch, at in rows.groupby("epoch")["test"]}
-            mean, low, high = (
-                [getattr(i, k) for i in points.values()] for k in ("mean", "low", "high")
-            )
-            axis.plot(list(points), mean, **look, markersize=4, label=text(arm))
-            axis.fill_between(list(points), low, high, color=look["color"], alpha=0.15, lw=0)
+            band(axis, rows.pivot(index="seed", columns="epoch", values="test"), arm, look)
         epochs = sorted(curves["epoch"].unique())
         axis.set_xscale("symlog", linthresh=1, linscale=0.3)
         axis.set_xticks(epochs, map(str, epochs))
@@ -90,7 +93,7 @@ def through_training(results: Results) -> Plot:
             xlabel="epochs on the new task",
             ylabel="test accuracy (%)",
         )
-    return finish(figure, _note(results))
+    return finish(figure, note(results))
 
 
 def _cross(axis: Any, runs: pd.DataFrame, **look: Any) -> None:
@@ -170,7 +173,7 @@ def headline(settings: Sequence[Results]) -> Plot:
             _cross(axis, runs, **look, markersize=7, elinewidth=1, label=arm)
         _label_plane(axis, results, "test")
         axis.set(title=f"Setting {number}", ylim=(0, 102))
-    return finish(figure, _note(settings[0]))
+    return finish(figure, note(settings[0]))
 
 
 def examples(images: Mapping[str, Any]) -> Plot:

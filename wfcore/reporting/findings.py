@@ -1,4 +1,4 @@
-"""What a two-task experiment shows, worked out from its results and never typed in."""
+"""What an experiment shows, worked out from its results and never typed in."""
 
 from itertools import pairwise
 
@@ -10,6 +10,19 @@ from wfcore.reporting.results import Results
 from wfcore.reporting.statistics import Interval
 
 METRICS = {"task 1": "old task", "task 2": "new task", "average": "average"}
+SEQUENCE_METRICS = {
+    "average": "average",
+    "learning": "when just learned",
+    "forgetting": "forgetting",
+}
+RIVALS = {
+    "adam": "Adam",
+    "sgd": "plain SGD",
+    "sgd-tuned": "plain SGD at a tuned rate",
+    "ewc++": "EWC++",
+    "agem": "A-GEM",
+    "pnn": "PNN",
+}
 
 
 def difference(results: Results, arm: str, other: str, metric: str = "average") -> Interval:
@@ -23,29 +36,29 @@ def _standing(gap: Interval) -> str:
 
 def answer(results: Results) -> str:
     """The chapter's opening paragraph, in Markdown, for whichever arms were run."""
-    record, (old, new) = results.records[results.arms[0]], results.protocol()["tasks"]
+    record, tasks = results.records[results.arms[0]], results.protocol()["tasks"]
     sentences = [f"These runs use {tables.scale(record)}."]
     arms = [arm for arm in results.arms if arm not in results.diverged]
     if "friction" in arms:
         seeds = results.per_seed("friction")
-        sentences.append(
-            f"**With friction ({tables.settings_of(results.records['friction'])}), the network "
-            f"keeps {Interval.of(seeds['task 1'])}% on {old} and reaches "
-            f"{Interval.of(seeds['task 2'])}% on {new}.**"
-        )
-        rivals = {"adam": "Adam", "sgd": "plain SGD", "sgd-tuned": "plain SGD at a tuned rate"}
-        gaps = {name: difference(results, "friction", a) for a, name in rivals.items() if a in arms}
+        old, new, average = (Interval.of(seeds[metric]) for metric in METRICS)
+        ending = f"keeps {old}% on {tasks[0]} and reaches {new}% on {tasks[1]}"
+        ending = ending if len(tasks) == 2 else f"ends at {average}% over {len(tasks)} tasks"
+        settings = tables.settings_of(results.records["friction"])
+        sentences.append(f"**With friction ({settings}), the network {ending}.**")
+        gaps = {name: difference(results, "friction", a) for a, name in RIVALS.items() if a in arms}
         if gaps:
             places = [f"{_standing(gap)} {name} ({gap:+} points)" for name, gap in gaps.items()]
-            sentences.append(f"Averaged over both tasks, that is {'; '.join(places)}.")
+            sentences.append(f"On average over the tasks, that is {'; '.join(places)}.")
     if results.diverged:
         sentences.append(f"**{results.divergence_message()}**")
     return " ".join(sentences)
 
 
 def differences(results: Results, pairs: dict[str, tuple[str, str]], title: str) -> pd.DataFrame:
+    shown = METRICS if len(results.protocol()["tasks"]) == 2 else SEQUENCE_METRICS
     rows = {
-        words: {name: f"{difference(results, *pair, metric):+}" for metric, name in METRICS.items()}
+        words: {name: f"{difference(results, *pair, metric):+}" for metric, name in shown.items()}
         for words, pair in pairs.items()
     }
     return pd.DataFrame(list(rows.values()), pd.Index(rows, name=title))
@@ -76,6 +89,12 @@ def like_for_like(results: Results) -> pd.DataFrame:
     ]
     present = {f"{a} - {b}": (a, b) for a, b in pairs if {a, b} <= {*results.arms}}
     return differences(results, present, "difference")
+
+
+def against(results: Results, arm: str) -> pd.DataFrame:
+    """Each other arm minus `arm`."""
+    others = [other for other in results.arms if other != arm and arm in results.arms]
+    return differences(results, {other: (other, arm) for other in others}, f"minus {arm}")
 
 
 def early_stopping(results: Results) -> pd.DataFrame:

@@ -34,6 +34,11 @@ def per_seed(accuracy: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("seed")
 
 
+def averages_so_far(accuracy: pd.DataFrame) -> pd.DataFrame:
+    """One arm's mean over the tasks so far: a row for each seed, a column after each task."""
+    return finished(accuracy).groupby(["seed", "after_task"])["accuracy"].mean().unstack()
+
+
 def stopped_early(curves: pd.DataFrame) -> pd.DataFrame:
     """One arm's test accuracy, had each seed ended its last task where validation was best."""
     rows = {}

@@ -71,9 +71,18 @@ def claims(first: Results, second: Results) -> Iterator[Claim]:
 
 def claims_table(experiments: Mapping[str, Results]) -> pd.DataFrame:
     """The front page's table: each claim beside our number and verdict under each reading."""
+    return beside_each_other(
+        {
+            reading: list(claims(*(experiments[setting + suffix] for setting in SETTINGS)))
+            for reading, suffix in READINGS.items()
+        }
+    )
+
+
+def beside_each_other(readings: Mapping[str, list[Claim]]) -> pd.DataFrame:
+    """A table of the same claims under each reading."""
     columns = {}
-    for reading, suffix in READINGS.items():
-        found = list(claims(*(experiments[setting + suffix] for setting in SETTINGS)))
+    for reading, found in readings.items():
         columns["paper"] = [claim.paper for claim in found]
         columns[reading] = [claim.ours for claim in found]
         columns[f"verdict, {reading}"] = [claim.verdict for claim in found]

@@ -1,6 +1,7 @@
 """One look, and one colour and marker for each arm, across the book."""
 
 import io
+import math
 from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
@@ -19,8 +20,13 @@ ARMS = {
     "friction-adam": ("#CC79A7", "P"),
     "friction-tuned": ("#D55E00", "X"),
     "joint": ("#666666", "p"),
+    "ewc": ("#882255", "<"),
+    "ewc++": ("#AA4499", ">"),
+    "agem": ("#332288", "d"),
+    "pnn": ("#999933", "h"),
+    "replay": ("#661100", "H"),
 }
-SPARE = (("#332288", "<"), ("#882255", ">"), ("#999933", "h"), ("#AA4499", "d"))
+SPARE = (("#000000", "x"), ("#EE3377", "+"), ("#33BBEE", "1"), ("#CCBB44", "2"))
 PAPER: dict[str, Any] = {"color": "black", "marker": "*", "markersize": 12, "linestyle": ""}
 
 
@@ -60,12 +66,12 @@ def finish(figure: Plot, note: str) -> Plot:
         for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)
     }
     if entries:
-        columns = len(entries) if len(entries) <= 5 else (len(entries) + 1) // 2
+        columns = math.ceil(len(entries) / math.ceil(len(entries) / 5))
         figure.legend(
             entries.values(),
             entries,
             loc="outside lower center",
-            ncols=min(columns, 5),
+            ncols=columns,
             frameon=False,
             fontsize=9,
         )

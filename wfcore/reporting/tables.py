@@ -49,7 +49,7 @@ def settings_of(record: Mapping[str, Any]) -> str:
 
 def scale(record: Mapping[str, Any]) -> str:
     epochs = record["protocol"]["epochs"]
-    schedule = f"{epochs[0]} epochs a task" if len(set(epochs)) == 1 else None
+    schedule = f"{epochs[0]} epoch{'s' * (epochs[0] > 1)} a task" if len(set(epochs)) == 1 else None
     schedule = schedule or " + ".join(map(str, epochs)) + " epochs"
     data = {"quick": "a sample, not the paper's scale", "paper": "full data"}
     return f"{data.get(record['preset'], 'your tasks')}, {schedule}"

@@ -78,10 +78,14 @@ class Learner:
             new_model=self.run.protocol.new_model,
         )
 
+    def end_task(self, task: int) -> Any:
+        """What the method carries out of this task."""
+        return self.run.method.end_task(self._stage(task, "end"))
+
     def begin_task(self, task: int) -> tuple[Recipe, Carry]:
         """Let the method consolidate the last task and set up this one."""
         if task > 0:
-            self.state = self.run.method.end_task(self._stage(task - 1, "end"))
+            self.state = self.end_task(task - 1)
         method, device = self.method_in(task), self.run.execution.device
         self.stage = method.begin_task(self._stage(task, "begin"))
         if not isinstance(self.stage.examples, Examples):

@@ -75,17 +75,24 @@ def _train_task(learners: list[Learner], task: int) -> None:
 def train_epoch(
     learners: list[Learner], step: paths.Eager, examples: Examples, offsets: list[int]
 ) -> None:
+    batch_size = learners[0].run.protocol.batch_size
+    for batch in batches(learners, step, examples, offsets):
+        (step if batch.labels.shape[-1] == batch_size else step.plainly)(batch)
+
+
+def batches(
+    learners: list[Learner], step: paths.Eager, examples: Examples, offsets: list[int]
+) -> Iterator[Batch]:
+    """One epoch's batches, with the model in training mode."""
     plans = [learner.plan_epoch() for learner in learners]
     plans = [(rows + at, draws) for (rows, draws), at in zip(plans, offsets, strict=True)]
     rows, draws = tree_map(
         lambda plan: plan.to(examples.labels.device),
         _stack(plans, dim=1) if step.recipe.stacked else plans[0],
     )
-    batch_size = learners[0].run.protocol.batch_size
     step.recipe.model.train()
-    for index, chosen in enumerate(rows.split(batch_size)):
-        batch = Batch(*_gather(examples, chosen), {k: v[index] for k, v in draws.items()})
-        (step if len(chosen) == batch_size else step.plainly)(batch)
+    for index, chosen in enumerate(rows.split(learners[0].run.protocol.batch_size)):
+        yield Batch(*_gather(examples, chosen), {k: v[index] for k, v in draws.items()})
 
 
 def prepare(learners: list[Learner], task: int) -> tuple[paths.Eager, Examples, list[int]]:

@@ -1,0 +1,46 @@
+"""The stored time and memory of Setting 3's arms, beside the paper's ratios."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from wfcore.folders import results_folder, write_atomically
+
+MEASURES = {"seconds": "time", "peak_bytes": "memory"}
+
+
+def load() -> pd.DataFrame:
+    return pd.read_csv(results_folder() / "costs.csv", index_col="arm")
+
+
+def save(costs: pd.DataFrame, folder: Path) -> None:
+    text = costs.to_csv(float_format="%.4g", lineterminator="\n")
+    write_atomically({folder / "costs.csv": text.encode()})
+
+
+def in_the_paper() -> pd.DataFrame:
+    """Each rival's time and memory as multiples of friction's."""
+    return pd.read_csv(results_folder() / "paper-costs.csv", index_col="arm")
+
+
+def ratios(costs: pd.DataFrame) -> pd.DataFrame:
+    """The same multiples, for each arm that was measured."""
+    measured = costs[list(MEASURES)].rename(columns=MEASURES)
+    return measured / measured.loc["friction"]
+
+
+def table(costs: pd.DataFrame) -> pd.DataFrame:
+    ours, stated = ratios(costs), in_the_paper()
+
+    def multiple(measure: str) -> list[str]:
+        theirs = stated[measure].map(" (paper: {:.2f})".format)
+        return [f"{value:.2f}{theirs.get(arm, '')}" for arm, value in ours[measure].items()]
+
+    columns = {
+        "time (s)": costs["seconds"].map("{:.1f}".format),
+        "times friction's time": multiple("time"),
+        "peak (MB)": (costs["peak_bytes"] / 1e6).map("{:.2f}".format),
+        "times friction's peak": multiple("memory"),
+        "kept (MB)": (costs["kept_bytes"] / 1e6).map("{:.2f}".format),
+    }
+    return pd.DataFrame(columns)

@@ -1,0 +1,83 @@
+"""Figures for sequences of many tasks."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+
+from wfcore.reporting import metrics
+from wfcore.reporting.figures import band, bar, note
+from wfcore.reporting.results import Results
+from wfcore.reporting.statistics import Interval
+from wfcore.reporting.style import Plot, finish, looks, panels, text
+
+
+def as_tasks_accumulate(parts: Mapping[str, Results]) -> Plot:
+    """Average accuracy on the tasks so far, with a panel for each of `parts`."""
+    figure, axes = panels(len(parts), 4.6, sharey=True)
+    styles = looks(list(dict.fromkeys(arm for part in parts.values() for arm in part.arms)))
+    for axis, (title, results) in zip(axes, parts.items(), strict=True):
+        for arm in results.arms:
+            band(axis, metrics.averages_so_far(results.select(arm).accuracy), arm, styles[arm])
+        axis.set(title=title, xlabel="tasks learned")
+        axis.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes[0].set(ylabel="mean test accuracy on them (%)", ylim=np.clip(axes[0].get_ylim(), 0, 100))
+    return finish(figure, note(next(iter(parts.values()))))
+
+
+def matrices(results: Results) -> Plot:
+    """Each arm's mean accuracy on each task, after each task."""
+    columns = min(4, len(results.arms))
+    rows = math.ceil(len(results.arms) / columns)
+    figure = Plot(figsize=(8, 0.9 + 1.8 * rows), dpi=130, layout="constrained")
+    axes = figure.subplots(rows, columns, squeeze=False, sharex=True, sharey=True).flatten()
+    count = len(results.protocol()["tasks"])
+    tasks, edges = range(1, count + 1), (0.5, count + 0.5, count + 0.5, 0.5)
+    for axis, arm in zip(axes, results.arms, strict=False):
+        runs = metrics.finished(results.select(arm).accuracy)
+        means = runs.groupby(["after_task", "task"])["accuracy"].mean().unstack()
+        image = axis.imshow(
+            means.reindex(index=tasks, columns=tasks), vmin=0, vmax=100, extent=edges
+        )
+        axis.set(xticks=[1, count], yticks=[1, count])
+        axis.set_title(text(arm), fontsize=10)
+    for axis in axes[len(results.arms) :]:
+        axis.set_axis_off()
+    figure.supxlabel("tested on task", fontsize=10)
+    figure.supylabel("after learning task", fontsize=10)
+    figure.colorbar(image, ax=axes, label="test accuracy (%)", shrink=0.8, aspect=15 * rows)
+    return finish(figure, note(results).replace(" with 95% intervals", ""))
+
+
+def against_cost(results: Results, costs: pd.DataFrame) -> Plot:
+    """Final average accuracy against training time, and against peak memory."""
+    figure, axes = panels(2, 4.4, sharey=True)
+    measures = {
+        "training time (s)": costs["seconds"],
+        "peak memory (MB)": costs["peak_bytes"] / 1e6,
+    }
+    for axis, (label, cost) in zip(axes, measures.items(), strict=True):
+        for arm, look in looks(results.arms).items():
+            mean, margin, _ = Interval.of(results.per_seed(arm)["average"])
+            axis.errorbar(cost[arm], mean, margin, **look, ls="", elinewidth=1, label=text(arm))
+        axis.set(xscale="log", xlabel=label)
+        axis.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
+        axis.xaxis.set_major_formatter("{x:g}")
+    axes[0].set_ylabel("final average test accuracy (%)")
+    return finish(figure, f"{note(results)}; costs from one run")
+
+
+def final_averages(parts: Mapping[str, Results]) -> Plot:
+    """A bar for each arm, with a panel for each of `parts`, which have the same arms."""
+    first = next(iter(parts.values()))
+    figure, axes = panels(len(parts), 1.4 + 0.3 * len(first.arms), sharex=True, sharey=True)
+    for axis, (title, results) in zip(axes, parts.items(), strict=True):
+        for place, (arm, look) in enumerate(looks(first.arms).items()):
+            average = Interval.of(results.per_seed(arm).get("average", ()))
+            bar(axis, place, average, color=look["color"])
+        axis.set(title=title, xlabel="final average test accuracy (%)", xlim=(0, 100))
+    axes[0].set_yticks(range(len(first.arms)), map(text, first.arms))
+    axes[0].set_ylim(len(first.arms) - 0.4, -0.6)
+    return finish(figure, note(first))
