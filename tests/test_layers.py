@@ -11,7 +11,7 @@ LAYERS = [
     ("experiments",),
     ("training",),
     ("methods",),
-    ("curvature", "friction", "models", "tasks", "datasets", "theory"),
+    ("curvature", "pseudopatterns", "friction", "models", "tasks", "datasets", "theory"),
     ("checks", "folders"),
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}

@@ -38,7 +38,7 @@ _HOMES = {
     "published": "reporting.results",
     "run": "api",
 }
-_MODULES = ("datasets", "friction", "methods", "models", "tasks")
+_MODULES = ("curvature", "datasets", "friction", "methods", "models", "pseudopatterns", "tasks")
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,8 @@
 """The networks of the experiments, and how any model is called."""
 
+import contextlib
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from torch import Tensor, nn
@@ -12,6 +13,18 @@ MOST_WEIGHTS = 100_000_000
 def task_keywords(model: nn.Module, task: int) -> dict[str, int]:
     """A model asks for the task's index by giving `forward` an argument named `task`."""
     return {"task": task} if "task" in inspect.signature(model.forward).parameters else {}
+
+
+@contextlib.contextmanager
+def evaluating(model: nn.Module) -> Iterator[None]:
+    """No dropout and no change to batch-norm statistics. Each layer's mode comes back after."""
+    modes = [(module, module.training) for module in model.modules()]
+    model.eval()
+    try:
+        yield
+    finally:
+        for module, training in modes:
+            module.training = training
 
 
 class MLP(nn.Module):

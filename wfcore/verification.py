@@ -55,7 +55,7 @@ def _retrained(results: Results, name: str, options: Settings) -> pd.DataFrame:
 def stored_plan(results: Results, name: str, options: Settings) -> tuple[Plan, Arm]:
     """The plan behind a stored arm, and that arm at its chosen point."""
     experiment, record = catalogue.experiment(results.experiment), results.records[name]
-    known = {arm.name: arm for arm in experiment.arms}
+    known = experiment.known()
     seeds, protocol = options.seeds or 1, record["protocol"]
     if seeds > len(record["seeds"]):
         raise InputError(f"{name!r} has {len(record['seeds'])} stored seeds, not {seeds}.")

@@ -11,7 +11,18 @@ from toys import toy_tasks
 from wfcore import InputError, methods
 from wfcore.experiments.arms import BUILT_IN
 from wfcore.experiments.fingerprint import fingerprint
-from wfcore.methods import AGEM, EWC, PNN, EWCPlusPlus, Friction, Joint, Plain, Replay
+from wfcore.methods import (
+    AGEM,
+    EWC,
+    HPBP,
+    PNN,
+    EWCPlusPlus,
+    Friction,
+    Joint,
+    Plain,
+    Pseudorehearsal,
+    Replay,
+)
 
 # Each method, with the field that switches it off if it has one.
 CASES = [
@@ -22,6 +33,8 @@ CASES = [
     (AGEM(per_class=5, reference=8), None),
     (Replay(per_class=8), None),
     (PNN(), None),
+    (HPBP(patterns=200, strength=1), "strength"),
+    (Pseudorehearsal("moment-matched", patterns=60), "strength"),
 ]
 every_method = pytest.mark.parametrize(
     "method", [m for m, _ in CASES], ids=lambda m: type(m).__name__

@@ -15,7 +15,7 @@ from runs import assert_same, make, outcomes
 from toys import HERE, smooth_net, toy_tasks
 from wfcore import InputError, Task, compare
 from wfcore.experiments.sources import Given
-from wfcore.methods import AGEM, EWC, PNN, EWCPlusPlus, Replay, Stage
+from wfcore.methods import AGEM, EWC, HPBP, PNN, EWCPlusPlus, Pseudorehearsal, Replay, Stage
 from wfcore.methods.agem import project
 from wfcore.methods.pnn import Progressive
 from wfcore.models import MLP, MultiHeadMLP
@@ -206,3 +206,48 @@ def test_pnn_refuses_what_it_cannot_build_before_any_training(trained):
     assert trained == []
     with pytest.raises(InputError, match="limit is 100,000,000"):
         PNN().check_model(MLP((256, 256)), 200)
+
+
+def ending(run, task):
+    """The generator of a task's end, after it has picked the examples that set the noise."""
+    generator = torch.Generator().manual_seed(run.seed_for("end", task))
+    torch.randperm(88, generator=generator)
+    return generator
+
+
+@pytest.mark.parametrize("strength", [2, 1e6])
+def test_hpbp_takes_the_implicit_step_at_any_strength(strength):
+    run = make(HPBP(patterns=20, strength=strength), epochs=EPOCHS)
+    model, anchors, rate = start(run), [], run.optimizer.rate
+    for task, (x, y), batches in naive_tasks(run):
+        for rows in batches:
+            descend(model, run, slope(model, cross_entropy(model(x[rows]), y[rows])))
+            # The minimiser of |w - stepped|^2 / (2 rate) and the tasks' penalties together.
+            pulled = flat(model.parameters()).detach() + sum(
+                rate * strength * h * w for h, w in anchors
+            )
+            stiffness = 1 + sum(rate * strength * h for h, _ in anchors)
+            vector_to_parameters(pulled / stiffness, model.parameters())
+        inputs = torch.rand(20, 6, generator=ending(run, task))
+        squares = sum(slope(model, model(row)[k]) ** 2 for row in inputs for k in range(3))
+        anchors.append((squares / 20, flat(model.parameters()).detach()))
+    assert_same(outcomes(run)[0], model, "eager")
+
+
+@pytest.mark.parametrize("model", [smooth_net, heads])
+def test_pseudorehearsal_trains_on_fixed_targets_from_a_fresh_pool(model):
+    run = make(Pseudorehearsal(patterns=12, strength=3), epochs=EPOCHS, model=model)
+    network = start(run)
+
+    def predict(x, task):
+        return network(x, task) if model is heads else network(x)
+
+    for task, (x, y), batches in naive_tasks(run):
+        generator = torch.Generator().manual_seed(run.seed_for("begin", task))
+        noises = [torch.rand(12 // task, 6, generator=generator) for _ in range(task)]
+        pool = [(z, old, predict(z, old).softmax(1).detach()) for old, z in enumerate(noises)]
+        for rows in batches:
+            rehearsed = sum(cross_entropy(predict(z, old), p) / task for z, old, p in pool)
+            loss = cross_entropy(predict(x[rows], task), y[rows]) + 3 * rehearsed
+            descend(network, run, slope(network, loss))
+    assert_same(outcomes(run)[0], network, "eager")

@@ -9,7 +9,19 @@ from itertools import product
 from typing import Any
 
 from wfcore.checks import InputError, choice, number, several
-from wfcore.methods import AGEM, EWC, PNN, EWCPlusPlus, Friction, Joint, Method, Plain, Replay
+from wfcore.methods import (
+    AGEM,
+    EWC,
+    HPBP,
+    PNN,
+    EWCPlusPlus,
+    Friction,
+    Joint,
+    Method,
+    Plain,
+    Pseudorehearsal,
+    Replay,
+)
 from wfcore.methods.base import HOOKS, hyperparameters
 from wfcore.training.run import Optimizer
 
@@ -131,6 +143,11 @@ def _finite(what: str, value: Any) -> float:
     raise InputError(f"{what} must be a finite number, not {value!r}.")
 
 
+def _with_each_noise(name: str, method: Any, **grid: Any) -> tuple[Arm, Arm]:
+    matched = Arm(f"{name}-matched", method(noise="moment-matched"), grid=grid)
+    return Arm(name, method, grid=grid), matched
+
+
 MUS = (10, 20, 50, 100, 200, 500)
 RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 
@@ -150,5 +167,9 @@ BUILT_IN = {
         Arm("agem", AGEM, grid={"rate": RATES}),
         Arm("pnn", PNN, grid={"rate": RATES}),
         Arm("replay", Replay, grid={"rate": RATES}),
+        *_with_each_noise("hpbp", HPBP, strength=(0.001, 0.01, 0.1, 1), rate=(0.003, 0.01, 0.03)),
+        *_with_each_noise(
+            "pseudorehearsal", Pseudorehearsal, strength=(0.1, 0.3, 1, 3), rate=(0.003, 0.01, 0.03)
+        ),
     )
 }

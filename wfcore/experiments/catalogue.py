@@ -25,18 +25,15 @@ def _two_tasks(
     name: str, sets: tuple[str, str], arms: tuple[Arm, ...], *, brief: bool = False, **fixed: Any
 ) -> Experiment:
     seeds = {"seeds": 3, "grid_seeds": 0} if brief else {"seeds": 10, "grid_seeds": 3}
+    quick_arms = [arm.name for arm in arms if arm.name in ("adam", "sgd", "friction")]
     return Experiment(
         name,
         lambda _, sample: Images(sets, sample),
         arms,
         paper={**seeds, "epochs": (50, 100), "widths": (256, 256, 256)},
-        quick={
-            "seeds": 2,
-            "grid_seeds": 2,
-            "epochs": (10, 20),
-            "arms": ("adam", "sgd", "friction"),
-        },
+        quick={"seeds": 2, "grid_seeds": 2, "epochs": (10, 20), "arms": quick_arms},
         fixed={"tasks": 2, **fixed},
+        throughout=all(arm.throughout for arm in arms),
     )
 
 
@@ -99,10 +96,17 @@ def _permuted() -> Iterator[Experiment]:
             "agem": {"rate": 0.1},
             "pnn": {"rate": 0.1},
         },
+        throughout=True,
         held_out=1 / 6,  # one pass over the other 50,000 images is the paper's 5,000 steps
     )
     yield setting3
-    yield replace(setting3, name="setting3-as-written", arms=_rivals(0.001), quick_grids={})
+    yield replace(
+        setting3,
+        name="setting3-as-written",
+        arms=_rivals(0.001),
+        quick={"tasks": 4, "seeds": 2},
+        quick_grids={},
+    )
     yield Experiment(
         "chaudhry",
         Permuted,
@@ -110,6 +114,7 @@ def _permuted() -> Iterator[Experiment]:
         paper | {"tasks": 17, "seeds": 3},
         quick={"tasks": 4, "seeds": 2},
         model=TruncatedNormalMLP,
+        throughout=True,
         held_out=1 / 12,  # they train on 55,000
     )
 
@@ -124,6 +129,7 @@ def _split(form: str, model: Any, tuned: tuple[Arm, ...]) -> Experiment:
         quick_grids={"friction-tuned": {"mu": 50, "rate": 0.01}, "replay": {"rate": 0.01}},
         fixed={"tasks": 5},
         model=model,
+        throughout=True,
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from torch import nn
 
 from wfcore.checks import InputError
-from wfcore.experiments.arms import Arm
+from wfcore.experiments.arms import BUILT_IN, Arm
 from wfcore.experiments.planning import Plan, choose_arms, make_plan
 from wfcore.experiments.settings import Settings
 from wfcore.models import MLP, MOST_WEIGHTS
@@ -36,6 +36,13 @@ class Experiment:
     """Parameters without which it would not be this experiment."""
     model: Callable[[Sequence[int]], nn.Module] = MLP
     held_out: float = VALIDATION_SHARE
+    throughout: bool = False
+    """Whether other built-in arms train the first task with their own optimizer."""
+
+    def known(self) -> dict[str, Arm]:
+        """The arms that can be asked for by name: its own, and the other built-in ones."""
+        others = {k: replace(arm, throughout=self.throughout) for k, arm in BUILT_IN.items()}
+        return others | {arm.name: arm for arm in self.arms}
 
     def plan(self, settings: Settings) -> tuple[Plan, list[Arm]]:
         """Check `settings` against this experiment, before anything trains."""
@@ -43,9 +50,9 @@ class Experiment:
             if self.fixed.get(name, value) != value:
                 raise InputError(f"{self.name} always has {name} {self.fixed[name]}, not {value}.")
         settings, quick = settings.over(self.fixed), settings.preset != "paper"
-        known = {arm.name: self._quickened(arm) if quick else arm for arm in self.arms}
-        names = [name for name in known if not quick or name in self.quick.get("arms", known)]
-        settings = settings.over({**self.paper, **(self.quick if quick else {}), "arms": names})
+        known = {k: self._quickened(arm) if quick else arm for k, arm in self.known().items()}
+        names = [arm.name for arm in self.arms]
+        settings = settings.over({"arms": names, **self.paper, **(self.quick if quick else {})})
         assert settings.widths is not None
         assert settings.tasks is not None
         if (size := sum(a * b for a, b in pairwise((784, *settings.widths)))) > MOST_WEIGHTS:

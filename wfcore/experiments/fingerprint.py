@@ -25,10 +25,11 @@ from wfcore.methods import Method
 
 # The code that can change what a run computes.
 TRAINING_CODE = (
-    "curvature.py",
+    "curvature",
     "datasets.py",
     "friction.py",
     "models.py",
+    "pseudopatterns.py",
     "tasks.py",
     "methods",
     "training",

@@ -5,19 +5,23 @@ from wfcore.methods.base import Method, Plain, Stage, Step, Tensors
 from wfcore.methods.ewc import EWC
 from wfcore.methods.ewc_plus_plus import EWCPlusPlus
 from wfcore.methods.friction import Friction
+from wfcore.methods.hpbp import HPBP
 from wfcore.methods.joint import Joint
 from wfcore.methods.pnn import PNN
+from wfcore.methods.pseudorehearsal import Pseudorehearsal
 from wfcore.methods.replay import Replay
 
 __all__ = [
     "AGEM",
     "EWC",
+    "HPBP",
     "PNN",
     "EWCPlusPlus",
     "Friction",
     "Joint",
     "Method",
     "Plain",
+    "Pseudorehearsal",
     "Replay",
     "Stage",
     "Step",

@@ -5,7 +5,7 @@ from torch.func import grad
 
 from wfcore.checks import count
 from wfcore.methods.base import Stage, Step, Tensors
-from wfcore.methods.memory import Remembering
+from wfcore.methods.memory import Remembering, draw_rows, recalled_loss
 
 
 class AGEM(Remembering):
@@ -21,10 +21,10 @@ class AGEM(Remembering):
         object.__setattr__(self, "reference", count("reference", self.reference, 1_000_000))
 
     def draw(self, stage: Stage, steps: int) -> Tensors:
-        return self.draw_rows(stage, steps, self.reference)
+        return draw_rows(stage, steps, self.reference)
 
     def gradient(self, step: Step, gradient: Tensors) -> Tensors:
-        return project(gradient, grad(lambda w: self.recalled_loss(step, w))(step.weights))
+        return project(gradient, grad(lambda w: recalled_loss(step, w))(step.weights))
 
 
 def project(gradient: Tensors, reference: Tensors) -> Tensors:

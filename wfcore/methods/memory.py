@@ -1,4 +1,4 @@
-"""The episodic memory that A-GEM and replay share."""
+"""A memory to train on: the state's "inputs", "labels" and "tasks", with a row for each item."""
 
 import math
 from typing import Any
@@ -11,7 +11,7 @@ from wfcore.checks import count
 from wfcore.methods.base import Method, Stage, Step, Tensors
 from wfcore.tasks import Examples, concatenate
 
-IGNORED = -100
+IGNORED = -100  # the label that cross_entropy skips
 
 
 class Remembering(Method):
@@ -33,32 +33,29 @@ class Remembering(Method):
         kept = concatenate(parts)
         return {"inputs": kept.stored, "labels": kept.labels, "tasks": torch.cat(tasks)}
 
-    def draw_rows(self, stage: Stage, steps: int, size: int) -> Tensors:
-        """For each step, `size` different rows of the memory, or all if it holds fewer."""
-        held = len(stage.state["labels"])
-        size = min(size, held)
-        usable = held // size * size
-        shuffles = range(math.ceil(steps * size / usable))
-        rows = torch.cat(
-            [torch.randperm(held, generator=stage.generator)[:usable] for _ in shuffles]
-        )
-        return {"rows": rows[: steps * size].view(steps, size)}
 
-    def recalled_loss(self, step: Step, weights: Tensors) -> Tensor:
-        """The mean cross-entropy on this step's rows, each under the index of its own task."""
-        inputs, labels, tasks = (
-            step.state[name].index_select(0, step.draws["rows"])
-            for name in ("inputs", "labels", "tasks")
-        )
-        if not step.task_aware:
-            return cross_entropy(step.predict(weights, inputs), labels)
-        sums = [
-            cross_entropy(
-                step.predict(weights, inputs, task),
-                labels.where(tasks == task, IGNORED),
-                ignore_index=IGNORED,
-                reduction="sum",
-            )
-            for task in range(step.task)
-        ]
-        return torch.stack(sums).sum() / len(labels)
+def draw_rows(stage: Stage, steps: int, size: int) -> Tensors:
+    """For each step, `size` different rows of the memory, or all if it holds fewer."""
+    held = len(stage.state["labels"])
+    size = min(size, held)
+    usable = held // size * size
+    shuffles = range(math.ceil(steps * size / usable))
+    rows = torch.cat([torch.randperm(held, generator=stage.generator)[:usable] for _ in shuffles])
+    return {"rows": rows[: steps * size].view(steps, size)}
+
+
+def recalled_loss(step: Step, weights: Tensors) -> Tensor:
+    """The mean cross-entropy on this step's rows, each under the index of its own task."""
+    inputs, labels, tasks = (
+        step.state[name].index_select(0, step.draws["rows"])
+        for name in ("inputs", "labels", "tasks")
+    )
+    if not step.task_aware:
+        return cross_entropy(step.predict(weights, inputs), labels)
+    losses = []
+    for task in range(step.task):
+        logits, own = step.predict(weights, inputs, task), tasks == task
+        # Labels are class numbers or rows of probabilities. Other tasks' count for nothing.
+        targets = labels.where(own, IGNORED) if labels.ndim == 1 else labels * own[:, None]
+        losses.append(cross_entropy(logits, targets, reduction="sum"))
+    return torch.stack(losses).sum() / len(labels)

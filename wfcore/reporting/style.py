@@ -25,6 +25,10 @@ ARMS = {
     "agem": ("#332288", "d"),
     "pnn": ("#999933", "h"),
     "replay": ("#661100", "H"),
+    "hpbp": ("#6699CC", "8"),
+    "hpbp-matched": ("#004488", "8"),
+    "pseudorehearsal": ("#EE99AA", "*"),
+    "pseudorehearsal-matched": ("#994455", "*"),
 }
 SPARE = (("#000000", "x"), ("#EE3377", "+"), ("#33BBEE", "1"), ("#CCBB44", "2"))
 PAPER: dict[str, Any] = {"color": "black", "marker": "*", "markersize": 12, "linestyle": ""}

@@ -1,0 +1,126 @@
+"""Sums over examples of squared gradients: the diagonals of the Fisher and of the Hessian."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call, vjp, vmap
+
+from wfcore.checks import InputError
+from wfcore.curvature.layers import Directions, Tensors, names_in, signals
+from wfcore.models import evaluating
+
+BATCH = 500
+# Gradients of single examples are held this many values at a time.
+MOST_VALUES = 2**24
+Part = tuple[Tensor, Directions]
+
+
+def fisher_diagonal(model: nn.Module, inputs: Tensor, labels: Tensor, **keywords: Any) -> Tensors:
+    """The mean over examples of the squared gradient of each one's cross-entropy."""
+
+    def errors(labels: Tensor, logits: Tensor) -> Tensor:
+        return (logits.softmax(1) - nn.functional.one_hot(labels, logits.shape[1]))[None]
+
+    batches = zip(inputs.split(BATCH), labels.split(BATCH), strict=True)
+    return mean_squares(model, [(x, partial(errors, y)) for x, y in batches], keywords)
+
+
+def trainable(model: nn.Module) -> list[str]:
+    return [name for name, w in model.named_parameters() if w.requires_grad]
+
+
+def mean_squares(
+    model: nn.Module, parts: Sequence[Part], keywords: dict[str, Any], names: list[str] | None = None
+) -> Tensors:
+    """For each weight, the mean over examples of the sum over v of (d(v . y) / dw)^2."""
+    names = trainable(model) if names is None else names
+    if not (count := sum(len(inputs) for inputs, _ in parts)):
+        raise InputError("Curvature needs one input or more.")
+    with evaluating(model):
+        simple = outer_products(model, parts[0][0], keywords)
+        sums: Tensors = {}
+        for way, wanted in ((_by_layer, True), (_by_example, False)):
+            if chosen := [name for name in names if (name in simple) == wanted]:
+                sums |= summed(way(model, chosen, *part, keywords) for part in parts)
+    return {name: sums[name] / count for name in names}
+
+
+def outer_products(model: nn.Module, inputs: Tensor, keywords: dict[str, Any]) -> list[str]:
+    """The weights for which one example's gradient is a linear layer's input times its slope.
+
+    That makes the squares quick to sum. It fails for a weight that is shared or is applied along a
+    sequence, so it is confirmed on a few examples.
+    """
+
+    def mixture(outputs: Tensor) -> Tensor:
+        return torch.arange(1, 1 + outputs.numel()).to(outputs).sin().view(1, *outputs.shape)
+
+    guess, exact = (
+        way(model, trainable(model), inputs[:8], mixture, keywords)
+        for way in (_by_layer, _by_example)
+    )
+    return [k for k in guess if (guess[k] - exact[k]).norm() <= 1e-3 * exact[k].norm()]
+
+
+def summed(parts: Iterable[Tensors]) -> Tensors:
+    sums: Tensors = {}
+    for part in parts:
+        sums = {name: sums.get(name, 0) + value for name, value in part.items()}
+    return sums
+
+
+def _by_layer(
+    model: nn.Module,
+    names: list[str],
+    inputs: Tensor,
+    directions: Directions,
+    keywords: dict[str, Any],
+) -> Tensors:
+    sums: Tensors = {}
+    for layer, (seen, slopes) in signals(model, inputs, directions, keywords).items():
+        (weight, bias), squares = names_in(layer), slopes.square().sum(0)
+        sums |= {weight: squares.T @ seen.square(), bias: squares.sum(0)}
+    return {name: sums[name] for name in names if name in sums}
+
+
+def _by_example(
+    model: nn.Module,
+    names: list[str],
+    inputs: Tensor,
+    directions: Directions,
+    keywords: dict[str, Any],
+) -> Tensors:
+    found = example_gradients(model, names, inputs, directions, keywords)
+    return summed({name: g.square().sum(0) for name, g in part.items()} for part in found)
+
+
+def example_gradients(
+    model: nn.Module,
+    names: list[str],
+    inputs: Tensor,
+    directions: Directions,
+    keywords: dict[str, Any],
+) -> Iterator[Tensors]:
+    """d(v . y) / dw with a row for each example and v, some rows at a time."""
+    fixed = {name: w.detach() for name, w in model.named_parameters()}
+    weights = {name: fixed.pop(name) for name in names}
+
+    def gradients(example: Tensor, vectors: Tensor) -> Tensors:
+        def output(weights: Tensors) -> Any:
+            return functional_call(model, weights | fixed, (example[None],), keywords).flatten()
+
+        pull = vjp(output, weights)[1]
+        slopes = [pull(vector)[0] for vector in vectors]
+        return {name: torch.stack([slope[name] for slope in slopes]) for name in names}
+
+    with torch.no_grad():
+        vectors = directions(model(inputs, **keywords).reshape(len(inputs), -1)).transpose(0, 1)
+    if any(isinstance(part, nn.RNNBase) for part in model.modules()):  # which vmap cannot run
+        yield from map(gradients, inputs, vectors)
+        return
+    size = max(1, MOST_VALUES // sum(w.numel() for w in weights.values()) // vectors.shape[1])
+    for part in map(vmap(gradients), inputs.split(size), vectors.split(size)):
+        yield {name: g.flatten(0, 1) for name, g in part.items()}

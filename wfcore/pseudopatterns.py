@@ -1,0 +1,135 @@
+"""Pseudopatterns (Robins 1995): noise, labelled with a network's own outputs.
+
+>>> model = nn.Linear(4, 2)
+>>> inputs, targets = draw(model, Uniform.like(torch.empty(1, 4)), 100)
+>>> float(error(model, inputs, targets).detach())
+0.0
+"""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from wfcore.checks import InputError, choice
+from wfcore.models import evaluating
+
+MOST_MATCHED = 8192
+
+
+class Uniform(NamedTuple):
+    """Each value uniform between `low` and `high`, which are shaped like one input."""
+
+    low: Tensor
+    high: Tensor
+
+    @classmethod
+    def like(cls, inputs: Tensor) -> "Uniform":
+        """From 0 to 1. It takes nothing from `inputs` but their shape."""
+        return cls(torch.zeros_like(inputs[0]), torch.ones_like(inputs[0]))
+
+    def sample(self, count: int, generator: torch.Generator | None = None) -> Tensor:
+        shares = torch.rand(count, *self.low.shape, generator=generator).to(self.low)
+        return self.low + shares * (self.high - self.low)
+
+
+class Bits(NamedTuple):
+    """Each value 1 with its `chance`, and otherwise 0."""
+
+    chance: Tensor
+
+    @classmethod
+    def like(cls, inputs: Tensor) -> "Bits":
+        """Fair bits. It takes nothing from `inputs` but their shape."""
+        return cls(torch.full_like(inputs[0], 0.5))
+
+    def sample(self, count: int, generator: torch.Generator | None = None) -> Tensor:
+        draws = torch.rand(count, *self.chance.shape, generator=generator).to(self.chance)
+        return (draws < self.chance).to(self.chance)
+
+
+class MomentMatched(NamedTuple):
+    """A Gaussian with the inputs' mean and covariance, clipped to their range.
+
+    It keeps no example, but it is not free of data: `root` has (values in an input)^2 entries.
+    """
+
+    mean: Tensor
+    root: Tensor
+    low: Tensor
+    high: Tensor
+
+    @classmethod
+    def like(cls, inputs: Tensor) -> "MomentMatched":
+        if (size := inputs[0].numel()) > MOST_MATCHED:
+            raise InputError(
+                f"Moment-matched noise takes inputs of at most {MOST_MATCHED:,} values, not "
+                f"{size:,}. Use uniform noise, or real inputs."
+            )
+        mean = inputs.mean(0)
+        centred = (inputs - mean).reshape(len(inputs), -1)
+        # Constant pixels make the covariance singular, so it has no Cholesky factor.
+        variances, axes = torch.linalg.eigh((centred.T @ centred).double() / len(inputs))
+        root = (axes * variances.clamp(min=0).sqrt()) @ axes.T
+        return cls(mean, root.to(mean), *inputs.aminmax())
+
+    def sample(self, count: int, generator: torch.Generator | None = None) -> Tensor:
+        normal = torch.randn(count, len(self.root), generator=generator).to(self.root)
+        values = self.mean + (normal @ self.root).view(count, *self.mean.shape)
+        return values.clamp(self.low, self.high)
+
+
+class Real(NamedTuple):
+    """The inputs themselves: the control that shows what noise costs."""
+
+    inputs: Tensor
+
+    @classmethod
+    def like(cls, inputs: Tensor) -> "Real":
+        return cls(inputs)
+
+    def sample(self, count: int, generator: torch.Generator | None = None) -> Tensor:
+        """No input comes twice until all have come once."""
+        order = torch.randperm(len(self.inputs), generator=generator)
+        return self.inputs[order[torch.arange(count) % len(order)]]
+
+
+Noise = Uniform | Bits | MomentMatched | Real
+KINDS: dict[str, type[Noise]] = {
+    "uniform": Uniform,
+    "bits": Bits,
+    "moment-matched": MomentMatched,
+    "real": Real,
+}
+
+
+def noise(kind: str, inputs: Tensor) -> Noise:
+    """A source of the named kind, for a task with these inputs."""
+    source = KINDS[choice("noise", kind, KINDS)]
+    if inputs.ndim < 2 or not len(inputs) or not inputs.is_floating_point():
+        raise InputError(
+            "Noise needs floating-point inputs with a row for each example, not "
+            f"{inputs.dtype} of shape {tuple(inputs.shape)}."
+        )
+    return source.like(inputs.detach())
+
+
+@torch.no_grad()
+def draw(
+    model: nn.Module,
+    source: Noise,
+    count: int,
+    generator: torch.Generator | None = None,
+    **keywords: Any,
+) -> tuple[Tensor, Tensor]:
+    """`count` inputs from `source`, and the model's outputs on them in evaluation mode."""
+    inputs = source.sample(count, generator)
+    with evaluating(model):
+        return inputs, torch.cat([model(part, **keywords) for part in inputs.split(1000)])
+
+
+def error(model: nn.Module, inputs: Tensor, targets: Tensor, **keywords: Any) -> Tensor:
+    """Half the squared distance from the targets, averaged over the patterns."""
+    with evaluating(model):
+        outputs: Tensor = model(inputs, **keywords)
+    return (outputs - targets).square().sum() / (2 * len(inputs))
