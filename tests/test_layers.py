@@ -6,11 +6,11 @@ import wfcore
 # As in the book's page on the architecture.
 LAYERS = [
     ("cli", "publishing"),
-    ("api", "verification", "benchmark", "convex"),
+    ("api", "verification", "benchmark", "convex", "costs", "studies"),
     ("reporting",),
     ("experiments",),
     ("training",),
-    ("methods",),
+    ("methods", "classic"),
     ("curvature", "pseudopatterns", "friction", "models", "tasks", "datasets", "theory"),
     ("checks", "folders"),
 ]

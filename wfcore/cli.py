@@ -109,6 +109,26 @@ def verify(
 
 
 @app.command()
+@_with_settings("preset", "seeds")
+def study(
+    notebook: Annotated[str, typer.Argument(help="interference, remedies or pseudopatterns")],
+    publish: Publish = False,
+    **typed: str | None,
+) -> None:
+    """Run a notebook's studies of the small classic networks, and print their means as CSV."""
+    settings = Settings.read(typed)
+    from wfcore import studies
+    from wfcore.publishing import record
+
+    if publish:
+        record.check_publishable(settings)
+    findings = studies.run(notebook, **settings.given())
+    findings.rows.to_csv(sys.stdout, index=False, float_format="%.4g")
+    if publish:
+        studies.save(findings, record.repository() / "book" / "results" / "classic")
+
+
+@app.command()
 def book() -> None:
     """Run every notebook and build the book."""
     try:

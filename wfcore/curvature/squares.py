@@ -33,7 +33,10 @@ def trainable(model: nn.Module) -> list[str]:
 
 
 def mean_squares(
-    model: nn.Module, parts: Sequence[Part], keywords: dict[str, Any], names: list[str] | None = None
+    model: nn.Module,
+    parts: Sequence[Part],
+    keywords: dict[str, Any],
+    names: list[str] | None = None,
 ) -> Tensors:
     """For each weight, the mean over examples of the sum over v of (d(v . y) / dw)^2."""
     names = trainable(model) if names is None else names

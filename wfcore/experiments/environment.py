@@ -26,7 +26,7 @@ def _commit() -> str | None:
     """The checkout's commit, marked if the training code has been edited since."""
     if not ((PACKAGE.parent / ".git").exists() and shutil.which("git")):
         return None
-    edited = _git("status", "--porcelain", "--", *TRAINING_CODE)
+    edited = _git("status", "--porcelain", "--", *TRAINING_CODE, "classic")
     return _git("rev-parse", "HEAD") + ("-edited" if edited else "")
 
 

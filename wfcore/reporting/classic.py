@@ -1,0 +1,78 @@
+"""What the studies of the small networks found, and their tables."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from wfcore.folders import results_folder
+
+COLUMNS = ["study", "group", "condition", "x", "measure", "mean", "margin", "seeds"]
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, converters={"group": str, "condition": str}, dtype={"x": float})
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """A mean over seeds and its 95% margin, for each study, group, condition, x and measure."""
+
+    rows: pd.DataFrame
+    record: dict[str, Any]
+
+    def where(self, study: str | None = None, **wanted: Any) -> "Findings":
+        """The rows whose columns have these values, or one of a list of them."""
+        rows = self.rows
+        for column, value in {**({"study": study} if study else {}), **wanted}.items():
+            rows = rows[rows[column].isin(value if isinstance(value, list) else [value])]
+        return replace(self, rows=rows)
+
+    def at_the_end(self) -> "Findings":
+        return self.where(x=self.rows["x"].max())
+
+    def mean(self, study: str | None = None, **wanted: Any) -> float:
+        (value,) = self.where(study, **wanted).rows["mean"]
+        return float(value)
+
+    @property
+    def note(self) -> str:
+        reduced = "; shortened, with nothing tuned" * (self.record["preset"] == "quick")
+        return f"Means of {self.record['seeds']} seeds with 95% intervals{reduced}"
+
+    def reported(self) -> pd.DataFrame:
+        """The original authors' numbers for these studies."""
+        theirs = read_table(results_folder() / "classic" / "reported.csv")
+        return theirs[theirs["study"].isin(self.rows["study"])]
+
+    def table(
+        self, title: str, by: str | Sequence[str] = "condition", across: str = "measure"
+    ) -> pd.DataFrame:
+        """A row for each value of `by`. An original author's number follows ours, in brackets."""
+        keys = [by] if isinstance(by, str) else list(by)
+        theirs = self.reported().drop(columns="source").rename(columns={"mean": "theirs"})
+        cells: dict[str, dict[str, str]] = {}
+        for row in self.rows.merge(theirs, how="left").itertuples():
+            text = _interval(row.mean, row.margin) if row.seeds else "never"
+            text += f" ({row.seeds} seeds)" * (0 < row.seeds < self.record["seeds"])
+            text += f" [{row.theirs:g}]" * (not math.isnan(row.theirs))
+            name = ", ".join(
+                filter(None, (_label(getattr(row, key), len(keys) > 1) for key in keys))
+            )
+            cells.setdefault(name, {})[_label(getattr(row, across), False)] = text
+        return pd.DataFrame(list(cells.values()), pd.Index(cells, name=title)).fillna("")
+
+
+def _label(value: float | str, hide_zero: bool) -> str:
+    return value if isinstance(value, str) else "" if hide_zero and value == 0 else f"{value:g}"
+
+
+def _interval(mean: float, margin: float) -> str:
+    """To the first digit of the margin, or the second if that is a 1."""
+    if not margin > 0:
+        return f"{mean:.3g}"
+    places = min(4, max(0, -math.floor(math.log10(margin / 2))))
+    return f"{mean:z.{places}f} ± {margin:.{places}f}"
