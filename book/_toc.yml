@@ -10,8 +10,16 @@ parts:
     chapters:
       - file: chapters/setting1
       - file: chapters/setting2
+      - file: chapters/setting3
+      - file: chapters/chaudhry
+      - file: chapters/split_mnist
       - file: smaller-step
       - file: gaps
+  - caption: Older ideas
+    chapters:
+      - file: chapters/interference
+      - file: chapters/remedies
+      - file: chapters/pseudopatterns
   - caption: Manual
     chapters:
       - file: rerun

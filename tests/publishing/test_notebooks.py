@@ -6,6 +6,7 @@ import papermill
 import pytest
 
 from toys import TINY
+from wfcore.experiments.catalogue import EXPERIMENTS
 from wfcore.experiments.settings import Settings
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
@@ -36,10 +37,11 @@ def test_a_misspelt_parameter_stops_the_notebook(tmp_path):
         execute("setting2", tmp_path, muu=5)
 
 
-@pytest.mark.parametrize("name", ["setting1", "setting2"])
-def test_notebooks_declare_every_setting(name):
+@pytest.mark.parametrize("name", ["setting1", "setting2", "setting3", "chaudhry", "split_mnist"])
+def test_notebooks_declare_every_setting_that_can_vary(name):
+    fixed = EXPERIMENTS[name.replace("_mnist", "-task")].fixed
     declared = papermill.inspect_notebook(str(NOTEBOOKS / f"{name}.ipynb"))
-    assert set(declared) == {field.name for field in dataclasses.fields(Settings)}
+    assert set(declared) == {field.name for field in dataclasses.fields(Settings)} - set(fixed)
 
 
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)

@@ -14,7 +14,8 @@ COLUMNS = ["study", "group", "condition", "x", "measure", "mean", "margin", "see
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, converters={"group": str, "condition": str}, dtype={"x": float})
+    types, missing = {"group": str, "condition": str, "x": float}, {"mean": [""], "margin": [""]}
+    return pd.read_csv(path, dtype=types, keep_default_na=False, na_values=missing)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +35,14 @@ class Findings:
     def at_the_end(self) -> "Findings":
         return self.where(x=self.rows["x"].max())
 
-    def mean(self, study: str | None = None, **wanted: Any) -> float:
-        (value,) = self.where(study, **wanted).rows["mean"]
-        return float(value)
+    def text(self, study: str | None = None, **wanted: Any) -> str:
+        """One mean with its margin, for a sentence."""
+        ((mean, margin),) = self.where(study, **wanted).rows[["mean", "margin"]].to_numpy()
+        return _interval(mean, margin)
+
+    def people(self) -> "Findings":
+        """The human data that the original authors set beside these studies."""
+        return replace(self, rows=self.reported().query("group == 'people'").assign(margin=0.0))
 
     @property
     def note(self) -> str:
@@ -72,7 +78,7 @@ def _label(value: float | str, hide_zero: bool) -> str:
 
 def _interval(mean: float, margin: float) -> str:
     """To the first digit of the margin, or the second if that is a 1."""
-    if not margin > 0:
-        return f"{mean:.3g}"
+    if not margin > 1e-6:
+        return f"{round(mean, 4):zg}"
     places = min(4, max(0, -math.floor(math.log10(margin / 2))))
     return f"{mean:z.{places}f} ± {margin:.{places}f}"

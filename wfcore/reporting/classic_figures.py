@@ -30,10 +30,11 @@ OTHERS = (
     "replay",
 )
 LABELS = {
-    "best match": "right by best match (%)",
+    "best match": "right (%)",
     "right side": "right side of 0.5 (%)",
     "old items": "goodness on the old items",
     "new items": "goodness on the new items",
+    "lures": "goodness on the lures",
     "overlap": "hidden overlap (cosine)",
     "to relearn": "epochs to relearn",
     "before study": "first list before study (%)",
@@ -47,31 +48,31 @@ def _looks(conditions: Sequence[str]) -> dict[str, dict[str, Any]]:
     return {name: {"color": colour, "marker": marker} for name, (colour, marker) in pairs.items()}
 
 
-def curves(
-    parts: Mapping[str, Findings], xlabel: str, *, log: bool = False, marked: str | None = None
-) -> Plot:
-    """One measure against x in each panel, with a line for each condition.
+def curves(parts: Mapping[str, Findings], xlabel: str, *, log: bool = False) -> Plot:
+    """One measure against x in every panel, with a line for each condition.
 
-    Stars mark the original authors' numbers: those for the panel's own group, or for `marked`.
+    Stars mark the original authors' numbers.
     """
-    figure, axes = panels(len(parts), 3.9)
+    figure, axes = panels(len(parts), 3.9, sharey=True)
     looks = _looks([name for part in parts.values() for name in part.rows["condition"]])
     for axis, (title, part) in zip(axes, parts.items(), strict=True):
         (measure,), (group,) = part.rows["measure"].unique(), part.rows["group"].unique()
         theirs = part.reported()
-        theirs = theirs[(theirs["measure"] == measure) & (theirs["group"] == (marked or group))]
+        theirs = theirs[(theirs["measure"] == measure) & (theirs["group"] == group)]
         for name, rows in part.rows.groupby("condition", sort=False):
-            x, mean, margin, colour = rows["x"], rows["mean"], rows["margin"], looks[name]["color"]
+            x, mean, margin = rows.sort_values("x")[["x", "mean", "margin"]].to_numpy().T
+            colour = looks[name]["color"]
             axis.plot(x, mean, **looks[name], markersize=3, label=name)
             axis.fill_between(x, mean - margin, mean + margin, color=colour, alpha=0.15, lw=0)
             stars = theirs[(theirs["condition"] == name) & (theirs["x"] <= x.max())]
             if len(stars):
                 axis.plot(stars["x"], stars["mean"], "*", ms=11, mfc=colour, mec="black", mew=0.6)
-                axis.plot([], [], "*", ms=11, mfc="w", mec="black", label=marked or "as published")
+                axis.plot([], [], "*", ms=11, mfc="w", mec="black", label="reported")
         axis.set(
             xlabel=xlabel, ylabel=LABELS.get(measure, measure), xscale="log" if log else "linear"
         )
         axis.set_title(title, fontsize=10)
+        axis.label_outer()
     return finish(figure, part.note)
 
 
@@ -91,7 +92,7 @@ def bars(findings: Findings, *measures: str) -> Plot:
 def old_against_new(findings: Findings) -> Plot:
     """Old error against new in each group, along each method's strength."""
     groups = findings.rows.groupby("group", sort=False)
-    figure, axes = panels(len(groups), 3.4)
+    figure, axes = panels(len(groups), 3.4, sharex=True)
     looks = _looks(list(findings.rows["condition"]))
     for axis, (group, rows) in zip(axes, groups, strict=True):
         for name, own in rows.groupby("condition", sort=False):
@@ -100,7 +101,7 @@ def old_against_new(findings: Findings) -> Plot:
             axis.errorbar(
                 new["mean"], old["mean"], **margins, **looks[name], ms=5, lw=1, label=name
             )
-        axis.set(title=group, xscale="log", xlabel="new error", ylim=(0, None), xlim=(0.002, 0.4))
+        axis.set(title=group, xscale="log", xlabel="new error", ylim=(0, None))
     axes[0].set_ylabel("old error (mean squared)")
     return finish(figure, findings.note)
 
