@@ -66,3 +66,6 @@ def test_a_split_keeps_each_groups_examples():
     for wrong in ((10, 11), (1, 11), (1, 1)):
         with pytest.raises(InputError, match="distinct classes"):
             split(digits, [wrong])
+    for wrong in (5, [0, 1]):
+        with pytest.raises(InputError, match="groups of classes"):
+            split(digits, wrong)

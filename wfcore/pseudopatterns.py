@@ -29,6 +29,8 @@ class Uniform(NamedTuple):
         return cls(torch.zeros_like(inputs[0]), torch.ones_like(inputs[0]))
 
     def sample(self, count: int, generator: torch.Generator | None = None) -> Tensor:
+        if not all(isinstance(bound, Tensor) and bound.ndim for bound in self):
+            raise InputError("Uniform takes two tensors, each shaped like one input.")
         shares = torch.rand(count, *self.low.shape, generator=generator).to(self.low)
         return self.low + shares * (self.high - self.low)
 

@@ -1,6 +1,6 @@
 """A task is labelled tensors in memory."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from wfcore import checks
 from wfcore.checks import InputError
 
 
@@ -133,6 +134,7 @@ def permuted(task: Task, count: int, seed: int = 0) -> list[Task]:
 
     A longer sequence with the same seed starts with the same tasks.
     """
+    count = checks.count("count", count, 100_000)
     generator, size = torch.Generator().manual_seed(seed), task.train.source[0].numel()
 
     def shuffled(order: Tensor, examples: Examples) -> Examples:
@@ -148,6 +150,9 @@ def permuted(task: Task, count: int, seed: int = 0) -> list[Task]:
 
 def split(task: Task, groups: Sequence[Sequence[int]], *, relabel: bool = False) -> list[Task]:
     """A task for each group of classes. With `relabel`, a class is named by its place in it."""
+
+    if not isinstance(groups, Iterable) or any(np.ndim(classes) != 1 for classes in groups):
+        raise InputError(f"Give groups of classes, such as [(0, 1), (2, 3)], not {groups!r}.")
 
     def only(classes: Sequence[int], examples: Examples) -> Examples:
         rows, places = (examples.labels[:, None] == torch.tensor([*classes])).nonzero().T

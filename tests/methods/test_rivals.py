@@ -52,8 +52,9 @@ def test_ewc_is_a_separate_quadratic_for_each_task():
     assert_same(outcomes(run)[0], model, "eager")
 
 
-def test_ewc_plus_plus_follows_its_description():
-    run = make(EWCPlusPlus(strength=2), epochs=(4, 4, 4))
+@pytest.mark.parametrize("epochs", [4, 1], ids=["24 steps a task", "less than a window"])
+def test_ewc_plus_plus_follows_its_description(epochs):
+    run = make(EWCPlusPlus(strength=2), epochs=(epochs,) * 3)
     model, running, fisher, anchor = start(run), 0, 0, 0
     for _, (x, y), batches in naive_tasks(run):
         squares = []
@@ -62,8 +63,8 @@ def test_ewc_plus_plus_follows_its_description():
             penalty = 2 * (fisher * (flat(model.parameters()) - anchor) ** 2).sum()
             descend(model, run, plain + slope(model, penalty))
             squares.append(plain**2)
-            if len(squares) == 10:
-                running, squares = 0.1 * running + 0.9 * sum(squares) / 10, []
+            if len(squares) == min(10, len(batches)):
+                running, squares = 0.1 * running + 0.9 * sum(squares) / len(squares), []
         fisher = (running - running.min()) / (running.max() - running.min())
         anchor = flat(model.parameters()).detach()
     assert_same(outcomes(run)[0], model, "eager")

@@ -75,9 +75,9 @@ def _permuted() -> Iterator[Experiment]:
         _throughout("sgd-tuned", rate=RATES),
         _arm("friction"),
         _arm("friction-adam"),
-        _throughout("friction-tuned"),
-        _throughout("ewc"),
-        _throughout("ewc++"),
+        _throughout("friction-tuned", mu=(10, 20, 50, 100), rate=(0.03, 0.1, 0.3)),
+        _throughout("ewc", strength=(1, 3, 10, 30), rate=(0.03, 0.1, 0.3)),
+        _throughout("ewc++", strength=(1, 3, 10, 30), rate=(0.01, 0.03, 0.1)),
         _throughout("agem"),
         _throughout("pnn"),
         _throughout("replay"),
@@ -91,7 +91,7 @@ def _permuted() -> Iterator[Experiment]:
         paper,
         quick={"tasks": 4, "seeds": 2, "arms": ("adam", "friction", "ewc++", "agem", "pnn")},
         # Searching them would take too long, so the rivals get what Chaudhry et al. found best.
-        quick_grids={
+        quick_points={
             "ewc++": {"strength": 10, "rate": 0.03},
             "agem": {"rate": 0.1},
             "pnn": {"rate": 0.1},
@@ -100,12 +100,21 @@ def _permuted() -> Iterator[Experiment]:
         held_out=1 / 6,  # one pass over the other 50,000 images is the paper's 5,000 steps
     )
     yield setting3
-    yield replace(
+    written = replace(
         setting3,
         name="setting3-as-written",
         arms=_rivals(0.001),
         quick={"tasks": 4, "seeds": 2},
-        quick_grids={},
+        quick_points={},
+    )
+    yield written
+    # The check on bfloat16: the same seeds in float32, at the points that Setting 3 chose.
+    yield replace(
+        written,
+        name="setting3-float32",
+        arms=(_arm("friction", mu=(50,)), _throughout("ewc++", strength=(10,), rate=(0.03,))),
+        paper=paper | {"seeds": 3},
+        fixed={"precision": "float32"},
     )
     yield Experiment(
         "chaudhry",
@@ -119,14 +128,14 @@ def _permuted() -> Iterator[Experiment]:
     )
 
 
-def _split(form: str, model: Any, tuned: tuple[Arm, ...]) -> Experiment:
+def _split(form: str, model: Any, *tuned: Arm) -> Experiment:
     return Experiment(
         f"split-{form}",
         lambda _, sample: Split(form != "class", sample),
         (_throughout("adam"), _throughout("sgd"), *tuned),
         paper={"seeds": 5, "epochs": 4, "batch_size": 128, "widths": (400, 400)},
         quick={"seeds": 2, "batch_size": 32, "arms": ("adam", "sgd", "friction-tuned", "replay")},
-        quick_grids={"friction-tuned": {"mu": 50, "rate": 0.01}, "replay": {"rate": 0.01}},
+        quick_points={"friction-tuned": {"mu": 50, "rate": 0.01}, "replay": {"rate": 0.01}},
         fixed={"tasks": 5},
         model=model,
         throughout=True,
@@ -134,15 +143,32 @@ def _split(form: str, model: Any, tuned: tuple[Arm, ...]) -> Experiment:
 
 
 def _splits() -> Iterator[Experiment]:
-    tuned = (
+    high, replay = (0.03, 0.1, 0.3, 1), _throughout("replay", rate=(*RATES[1:], 1))
+    stiff = _throughout("friction-tuned", mu=(200, 500, 1000), rate=high)
+    yield _split(
+        "task",
+        partial(MultiHeadMLP, classes=2, heads=5),
         _throughout("sgd-tuned", rate=RATES),
-        _throughout("friction-tuned"),
-        _throughout("ewc"),
-        _throughout("replay"),
+        _throughout("friction-tuned", mu=(20, 100, 500), rate=high),
+        _throughout("ewc", strength=(10, 100, 1000, 10_000), rate=(0.01, 0.03, 0.1)),
+        replay,
     )
-    yield _split("task", partial(MultiHeadMLP, classes=2, heads=5), tuned)
-    yield _split("domain", partial(MLP, classes=2), tuned)
-    yield _split("class", MLP, tuned)
+    yield _split(
+        "domain",
+        partial(MLP, classes=2),
+        _throughout("sgd-tuned", rate=(1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03)),
+        stiff,
+        _throughout("ewc", strength=(0, 100, 1000, 10_000), rate=(3e-4, 1e-3, 3e-3)),
+        replay,
+    )
+    yield _split(
+        "class",
+        MLP,
+        _throughout("sgd-tuned", rate=(1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 0.01)),
+        stiff,
+        _throughout("ewc", strength=(0, 1000, 10_000, 100_000), rate=(3e-5, 1e-4, 3e-4)),
+        replay,
+    )
 
 
 EXPERIMENTS = {each.name: each for each in (*_settings_1_and_2(), *_permuted(), *_splits())}

@@ -30,8 +30,8 @@ class Experiment:
     """The parameters of the `paper` preset."""
     quick: Mapping[str, Any]
     """Where the `quick` preset departs from them."""
-    quick_grids: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """By arm: grids that the `quick` preset takes in place of the arm's own."""
+    quick_points: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By arm: a rate, and any other values, that the `quick` preset takes in place of a search."""
     fixed: Mapping[str, Any] = field(default_factory=dict)
     """Parameters without which it would not be this experiment."""
     model: Callable[[Sequence[int]], nn.Module] = MLP
@@ -65,6 +65,7 @@ class Experiment:
         return plan, choose_arms(settings, known)
 
     def _quickened(self, arm: Arm) -> Arm:
-        if arm.name in self.quick_grids:
-            return replace(arm, grid=self.quick_grids[arm.name])
+        if arm.name in self.quick_points:
+            point = dict(self.quick_points[arm.name])
+            return replace(arm, rate=point.pop("rate"), grid=point)
         return replace(arm, grid={**arm.grid, "mu": QUICK_MUS}) if "mu" in arm.grid else arm

@@ -45,7 +45,10 @@ class EWCPlusPlus(Method):
         return step.state | {"steps": steps, "window": window, "running": running}
 
     def end_task(self, stage: Stage) -> Any:
-        running = stage.state["running"]
+        running, steps = stage.state["running"], int(stage.state["steps"])
+        if steps < WINDOW:  # a task this short would otherwise leave nothing to protect
+            share, window = (1 - DECAY) / steps, stage.state["window"]
+            running = {name: DECAY * f + share * window[name] for name, f in running.items()}
         low, high = torch.cat([f.flatten() for f in running.values()]).aminmax()
         spread = torch.where(high > low, high - low, 1)
         fisher = {name: (f - low) / spread for name, f in running.items()}

@@ -39,7 +39,7 @@ def table(costs: pd.DataFrame) -> pd.DataFrame:
     columns = {
         "time (s)": costs["seconds"].map("{:.1f}".format),
         "times friction's time": multiple("time"),
-        "peak (MB)": (costs["peak_bytes"] / 1e6).map("{:.2f}".format),
+        "peak in a step (MB)": (costs["peak_bytes"] / 1e6).map("{:.2f}".format),
         "times friction's peak": multiple("memory"),
         "kept (MB)": (costs["kept_bytes"] / 1e6).map("{:.2f}".format),
     }
