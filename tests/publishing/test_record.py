@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import wfcore as wf
-from wfcore import datasets, verification
+from wfcore import verification
 from wfcore.experiments.arms import label
 from wfcore.experiments.catalogue import EXPERIMENTS
 from wfcore.publishing.record import readme_with_results
@@ -13,19 +13,27 @@ from wfcore.reporting import findings, paper
 from wfcore.reporting.findings import difference
 from wfcore.reporting.statistics import Interval
 
+STEPS = {
+    "setting1": [150 * 48_000 // 128] * 2,
+    "setting2": [150 * 48_000 // 128] * 2,
+    "setting3": [10 * 5000] * 2,
+    "chaudhry": [17 * 5500] * 2,
+    "split": [4 * 48_000 // 128, 4 * (48_000 // 128 + 5)],  # each task may end on a short batch
+}
 CONTROLS = {"friction": "sgd-tuned", "friction-tuned": "sgd-tuned", "friction-adam": "adam-tuned"}
 
 
 @pytest.mark.parametrize("experiment", EXPERIMENTS.values(), ids=EXPERIMENTS)
 def test_every_arm_is_published_as_defined_and_at_the_papers_scale(experiment):
-    results, seeds = wf.published(experiment.name), (PAPER | experiment.defaults)["seeds"]
+    results, seeds = wf.published(experiment.name), experiment.paper["seeds"]
     assert results.arms == [arm.name for arm in experiment.arms]
     assert verification.altered(results) == results.diverged == []
-    full = {name: datasets.checksums(name, sample=False) for name in experiment.tasks}
-    assert results.protocol()["data"] == full
+    full = experiment.source(len(results.protocol()["tasks"]), False)
+    assert results.protocol()["data"] == full.checksums()
+    least, most = STEPS[experiment.name.partition("-")[0]]
     for arm in experiment.arms:
         record = results.records[arm.name]
-        assert record["steps"] == [150 * 48_000 // 128] * seeds
+        assert [least <= steps <= most for steps in record["steps"]] == [True] * seeds
         assert list(record["points"]) == [label(point) for point in arm.points() if point]
         assert record["at_edge"] == []
         if len(record["points"]) > 1:
@@ -34,6 +42,8 @@ def test_every_arm_is_published_as_defined_and_at_the_papers_scale(experiment):
             scores = tuning.groupby("point")["accuracy"].apply(lambda a: a.mean(skipna=False))
             assert record["chosen"] == scores.idxmax()
             assert set(tuning["seed"]).isdisjoint(record["seeds"])
+            along = results.select(arm.name).tables["grid"]
+            assert along["seed"].nunique() == experiment.paper.get("grid_seeds", 0)
 
 
 def test_the_readme_repeats_the_record():
@@ -42,8 +52,9 @@ def test_the_readme_repeats_the_record():
     assert readme_with_results(text) == text
 
 
-def test_the_float32_check_differs_in_precision_alone_and_finds_no_difference():
-    rounded, exact = wf.published("setting1"), wf.published("setting1-float32")
+@pytest.mark.parametrize("name", ["setting1", "setting3"])
+def test_the_float32_check_differs_in_precision_alone_and_finds_no_difference(name):
+    rounded, exact = wf.published(name), wf.published(f"{name}-float32")
     for arm, record in exact.records.items():
         assert record["settings"] == rounded.records[arm]["settings"]
         assert (record["precision"], rounded.records[arm]["precision"]) == ("float32", "bfloat16")

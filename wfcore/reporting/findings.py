@@ -1,5 +1,6 @@
 """What an experiment shows, worked out from its results and never typed in."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -53,6 +54,21 @@ def answer(results: Results) -> str:
     if results.diverged:
         sentences.append(f"**{results.divergence_message()}**")
     return " ".join(sentences)
+
+
+def friction_in_each(forms: Mapping[str, Results]) -> str:
+    """In Markdown: where `friction-tuned` stands in each experiment, against each other arm."""
+    first = next(iter(forms.values()))
+    lines = [f"These runs use {tables.scale(first.records[first.arms[0]])}.\n"]
+    for form, results in forms.items():
+        arms = [arm for arm in results.arms if arm not in results.diverged]
+        if "friction-tuned" in arms:
+            average = Interval.of(results.per_seed("friction-tuned")["average"])
+            others = [arm for arm in ("sgd", "sgd-tuned", "replay") if arm in arms]
+            gaps = {arm: difference(results, "friction-tuned", arm) for arm in others}
+            places = "".join(f"; {_standing(gap)} `{arm}` ({gap:+})" for arm, gap in gaps.items())
+            lines.append(f"- **{form.capitalize()}: friction ends at {average}%**{places}.")
+    return "\n".join(lines)
 
 
 def differences(results: Results, pairs: dict[str, tuple[str, str]], title: str) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from wfcore.folders import results_folder
-from wfcore.reporting import costs, metrics
+from wfcore.reporting import costs, metrics, tables
 from wfcore.reporting.paper import Claim, beside_each_other
 from wfcore.reporting.results import Results
 from wfcore.reporting.statistics import Interval, exceeds_zero, reproduces
@@ -83,3 +83,15 @@ def beside_chaudhry(results: Results) -> pd.DataFrame:
             "our forgetting": str(Interval.of(seeds["forgetting"])),
         }
     return pd.DataFrame(list(rows.values()), pd.Index(rows, name="arm"))
+
+
+def chaudhry_answer(results: Results) -> str:
+    """The validation chapter's opening, in Markdown."""
+    record, table = results.records[results.arms[0]], beside_chaudhry(results)
+    tasks = len(results.protocol()["tasks"])
+    opening = f"These runs use {tables.scale(record)}, on {tasks} tasks."
+    if table.empty or (record["preset"], tasks) != ("paper", 17):
+        return f"{opening} **That is not their protocol, so the table is no test of the rivals.**"
+    missed = [f"`{arm}`" for arm, aim in table["aim"].items() if aim.endswith("missed")]
+    verdict = f"All but {' and '.join(missed)} come" if missed else "All of them come"
+    return f"{opening} **{verdict} as close as we set out to, before the runs.**"

@@ -27,6 +27,15 @@ def as_tasks_accumulate(parts: Mapping[str, Results]) -> Plot:
     return finish(figure, note(next(iter(parts.values()))))
 
 
+def friction_and_rivals(results: Results) -> Plot:
+    """The same, with the arms that keep nothing between tasks in a panel of their own."""
+    kinds = {arm: (r["settings"] or {}).get("method") for arm, r in results.records.items()}
+    plain = [arm for arm, kind in kinds.items() if kind in ("Plain", "Friction")]
+    rivals = [arm for arm in results.arms if arm not in plain or arm == "friction"]
+    groups = {"keeping nothing between tasks": plain, "friction and its rivals": rivals}
+    return as_tasks_accumulate({k: results.select(*arms) for k, arms in groups.items() if arms})
+
+
 def matrices(results: Results) -> Plot:
     """Each arm's mean accuracy on each task, after each task."""
     columns = min(4, len(results.arms))
