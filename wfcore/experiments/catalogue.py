@@ -166,7 +166,7 @@ def _splits() -> Iterator[Experiment]:
         MLP,
         _throughout("sgd-tuned", rate=(1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 0.01)),
         stiff,
-        _throughout("ewc", strength=(0, 1000, 10_000, 100_000), rate=(3e-5, 1e-4, 3e-4)),
+        _throughout("ewc", strength=(0, 1000, 10_000, 100_000), rate=(1e-4, 3e-4, 1e-3)),
         replay,
     )
 

@@ -82,9 +82,11 @@ class Progressive(nn.Module):
         *hidden, heads = zip(*list(self.columns)[: task + 1], strict=True)
         seen = [inputs.flatten(1)] * (task + 1)
         for layers in hidden:
-            joined = torch.cat([layer(x) for layer, x in zip(layers, seen, strict=True)], 1)
-            width = joined.shape[1] // len(layers)
-            seen = [joined[:, : width * (column + 1)] for column in range(len(layers))]
+            *earlier, newest = (layer(x) for layer, x in zip(layers, seen, strict=True))
+            # Joined without the newest column, so that no gradient passes through frozen ones.
+            frozen, width = torch.cat(earlier, 1) if earlier else newest[:, :0], newest.shape[1]
+            seen = [frozen[:, : width * (column + 1)] for column in range(task)]
+            seen.append(torch.cat([frozen, newest], 1))
         logits: Tensor = heads[-1](seen[-1])
         return logits
 
