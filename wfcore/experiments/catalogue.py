@@ -75,9 +75,9 @@ def _permuted() -> Iterator[Experiment]:
         _throughout("sgd-tuned", rate=RATES),
         _arm("friction"),
         _arm("friction-adam"),
-        _throughout("friction-tuned", mu=(10, 20, 50, 100), rate=(0.03, 0.1, 0.3)),
+        _throughout("friction-tuned", mu=(10, 20, 50, 100), rate=(0.1, 0.3, 1)),
         _throughout("ewc", strength=(1, 3, 10, 30), rate=(0.03, 0.1, 0.3)),
-        _throughout("ewc++", strength=(1, 3, 10, 30), rate=(0.01, 0.03, 0.1)),
+        _throughout("ewc++", strength=(3, 10, 30, 100), rate=(0.01, 0.03, 0.1)),
         _throughout("agem"),
         _throughout("pnn"),
         _throughout("replay"),
@@ -112,7 +112,7 @@ def _permuted() -> Iterator[Experiment]:
     yield replace(
         written,
         name="setting3-float32",
-        arms=(_arm("friction", mu=(50,)), _throughout("ewc++", strength=(10,), rate=(0.03,))),
+        arms=(_arm("friction", mu=(50,)), _throughout("ewc++", strength=(30,), rate=(0.03,))),
         paper=paper | {"seeds": 3},
         fixed={"precision": "float32"},
     )
