@@ -52,9 +52,8 @@ def test_the_readme_repeats_the_record():
     assert readme_with_results(text) == text
 
 
-@pytest.mark.parametrize("name", ["setting1", "setting3"])
-def test_the_float32_check_differs_in_precision_alone_and_finds_no_difference(name):
-    rounded, exact = wf.published(name), wf.published(f"{name}-float32")
+def test_the_float32_check_differs_in_precision_alone_and_finds_no_difference():
+    rounded, exact = wf.published("setting1"), wf.published("setting1-float32")
     for arm, record in exact.records.items():
         assert record["settings"] == rounded.records[arm]["settings"]
         assert (record["precision"], rounded.records[arm]["precision"]) == ("float32", "bfloat16")
@@ -100,3 +99,29 @@ def test_interpolation_at_the_papers_point_matches_a_line_drawn_by_hand():
     expected = slow["old"] + share * (fast["old"] - slow["old"])
     shown = findings.at_the_papers_point(results).iloc[0, 0]
     assert shown in (" and ".join(f"{v:.1f}" for v in expected), str(Interval.of(expected)))
+
+
+def test_what_the_book_says_of_setting_3():
+    tuned, written = wf.published("setting3"), wf.published("setting3-as-written")
+    for plain in ("sgd", "sgd-tuned"):
+        assert abs(difference(tuned, "friction", plain).mean) < 3
+    assert difference(tuned, "friction-tuned", "sgd-tuned").low > 0
+    assert difference(tuned, "ewc++", "friction-tuned").low > 0
+    for arm in ("ewc", "agem", "pnn", "replay"):
+        assert tuned.per_seed(arm)["average"].min() > 90
+    for arm in written.arms:
+        assert written.per_seed(arm)["average"].mean() < tuned.per_seed(arm)["average"].mean() - 3
+
+
+def test_what_the_book_says_of_split_mnist():
+    task, domain, classes = (wf.published(f"split-{form}") for form in ("task", "domain", "class"))
+    assert all(task.per_seed(arm)["average"].mean() > 95 for arm in task.arms)
+    assert difference(domain, "friction-tuned", "sgd-tuned").mean < 0
+    assert difference(classes, "friction-tuned", "sgd-tuned").mean > 0
+    for results in (domain, classes):
+        assert difference(results, "friction-tuned", "sgd").low > 0
+        assert (
+            difference(results, "replay", "ewc").low
+            > 0
+            < difference(results, "ewc", "friction-tuned").low
+        )

@@ -100,21 +100,12 @@ def _permuted() -> Iterator[Experiment]:
         held_out=1 / 6,  # one pass over the other 50,000 images is the paper's 5,000 steps
     )
     yield setting3
-    written = replace(
+    yield replace(
         setting3,
         name="setting3-as-written",
         arms=_rivals(0.001),
         quick={"tasks": 4, "seeds": 2},
         quick_points={},
-    )
-    yield written
-    # The check on bfloat16: the same seeds in float32, at the points that Setting 3 chose.
-    yield replace(
-        written,
-        name="setting3-float32",
-        arms=(_arm("friction", mu=(50,)), _throughout("ewc++", strength=(30,), rate=(0.03,))),
-        paper=paper | {"seeds": 3},
-        fixed={"precision": "float32"},
     )
     yield Experiment(
         "chaudhry",

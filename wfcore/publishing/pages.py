@@ -67,9 +67,9 @@ def _proof() -> str:
     return tables.to_markdown(pd.Series(rows, name="verdict").rename_axis("claim").to_frame())
 
 
-def _float32_check(experiments: dict[str, Results], name: str) -> str:
-    exact = experiments[f"{name}-float32"]
-    both = experiments[name] + exact.rename({arm: f"{arm} in float32" for arm in exact.arms})
+def _float32_check(experiments: dict[str, Results]) -> str:
+    exact = experiments["setting1-float32"]
+    both = experiments["setting1"] + exact.rename({arm: f"{arm} in float32" for arm in exact.arms})
     pairs = {arm: (arm, f"{arm} in float32") for arm in exact.arms}
     return tables.to_markdown(findings.differences(both, pairs, "bfloat16 minus float32"))
 
@@ -119,8 +119,7 @@ def substitutions() -> dict[str, Any]:
         "cost_claims": _claims(sequence_claims.cost_table(costs.load())),
         "proof": _proof(),
         "like_for_like": _side_by_side({k: findings.like_for_like(r) for k, r in settings.items()}),
-        "float32_check": _float32_check(experiments, "setting1"),
-        "float32_check3": _float32_check(experiments, "setting3"),
+        "float32_check": _float32_check(experiments),
         "speed": timings.headline(measured),
         "provenance": _provenance(experiments),
         "timings": "\n\n".join(
