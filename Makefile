@@ -13,7 +13,7 @@ test: .venv/installed
 # For a machine that has torch and a GPU already. It installs nothing and needs no Jupyter.
 gpu:
 	$(PYTHON) -m wfcore bench --device cuda --publish
-	$(PYTHON) -m pytest -q -m gpu tests/training
+	$(PYTHON) -m pytest -q -m gpu tests/training tests/methods
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
