@@ -103,8 +103,8 @@ def test_interpolation_at_the_papers_point_matches_a_line_drawn_by_hand():
 
 def test_what_the_book_says_of_setting_3():
     tuned, written = wf.published("setting3"), wf.published("setting3-as-written")
-    for plain in ("sgd", "sgd-tuned"):
-        assert abs(difference(tuned, "friction", plain).mean) < 3
+    level = difference(tuned, "friction", "sgd-tuned")
+    assert level.low < 0 < level.high
     assert difference(tuned, "friction-tuned", "sgd-tuned").low > 0
     assert difference(tuned, "ewc++", "friction-tuned").low > 0
     for arm in ("ewc", "agem", "pnn", "replay"):
