@@ -71,7 +71,7 @@ def cost_table(measured: pd.DataFrame) -> pd.DataFrame:
 def beside_chaudhry(results: Results) -> pd.DataFrame:
     """Our final average accuracy and forgetting beside theirs, for the arms that they report."""
     theirs, rows = pd.read_csv(results_folder() / "paper-chaudhry.csv", index_col="arm"), {}
-    for arm in (arm for arm in results.arms if arm in AIMS and arm not in results.diverged):
+    for arm in (arm for arm in results.arms if arm in AIMS and len(results.per_seed(arm))):
         seeds, stated = results.per_seed(arm), theirs.loc[arm]
         gap = seeds["average"].mean() - stated["accuracy"]
         rows[arm] = {
@@ -94,4 +94,6 @@ def chaudhry_answer(results: Results) -> str:
         return f"{opening} **That is not their protocol, so the table is no test of the rivals.**"
     missed = [f"`{arm}`" for arm, aim in table["aim"].items() if aim.endswith("missed")]
     verdict = f"All but {' and '.join(missed)} come" if missed else "All of them come"
-    return f"{opening} **{verdict} as close as we set out to, before the runs.**"
+    lost = f" A run of {', '.join(results.diverged)} diverged, and is left out of its mean."
+    closing = lost * bool(results.diverged)
+    return f"{opening} **{verdict} as close as we set out to, before the runs.**{closing}"
