@@ -74,7 +74,10 @@ def test_it_forgets_less_than_plain_training_in_as_many_steps(method):
     assert ours.steps == plain.steps
 
 
-@pytest.mark.parametrize(("method", "field"), [case for case in CASES if case[1]], ids=str)
+@pytest.mark.parametrize(
+    ("method", "field"),
+    [pytest.param(m, field, id=type(m).__name__) for m, field in CASES if field],
+)
 def test_at_strength_zero_it_is_plain_training_and_otherwise_not(method, field):
     plain, off, on = outcomes(*map(three_tasks, (Plain(), replace(method, **{field: 0}), method)))
     torch.testing.assert_close(off.weights, plain.weights, atol=1e-6, rtol=0)
