@@ -42,7 +42,7 @@ REMEDIES = {
     "plain": Remedy("rate", (RULE.rate,), lambda _, rate: Setup()),
     "a tuned rate": Remedy(
         "rate",
-        (0.03, 0.1, 0.2, 0.5, 1, 2),
+        (0.003, 0.01, 0.03, 0.1, 0.5, 1),
         lambda _, rate: Setup(WithRule(replace(RULE, rate=rate))),
     ),
     "input coding": Remedy("code", CODES[1:], lambda _, code: Setup(code=code)),
@@ -70,7 +70,7 @@ REMEDIES = {
     ),
     "Hessian pseudopatterns": Remedy(
         "strength",
-        (0.01, 0.03, 0.1, 0.3, 1, 3),
+        (0.1, 0.3, 1, 3, 6, 10),
         lambda _, strength: Setup(regimes.HessianPseudopatterns(strength, "products")),
     ),
 }

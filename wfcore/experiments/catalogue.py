@@ -111,7 +111,7 @@ def _permuted() -> Iterator[Experiment]:
         "chaudhry",
         Permuted,
         (Arm("sgd", rate=0.03, throughout=True), *_rivals()),
-        paper | {"tasks": 17, "seeds": 3},
+        paper | {"tasks": 17, "seeds": 5},
         quick={"tasks": 4, "seeds": 2},
         model=TruncatedNormalMLP,
         throughout=True,
