@@ -12,7 +12,7 @@ LAYERS = [
     ("training",),
     ("methods", "classic"),
     ("curvature", "pseudopatterns", "friction", "models", "tasks", "datasets", "theory"),
-    ("checks", "folders"),
+    ("checks", "folders", "wrapper"),
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 PACKAGE = Path(wfcore.__file__).parent

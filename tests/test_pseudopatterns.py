@@ -43,6 +43,17 @@ def test_matched_noise_has_the_moments_and_the_range_of_the_inputs():
     assert sample.aminmax() == inputs.aminmax()
 
 
+def test_class_matched_noise_stays_with_each_class_in_its_share():
+    labels = torch.tensor([7] * 300 + [2] * 100)
+    inputs = torch.randn(400, 2, generator=seeded()) + 10 * labels[:, None]
+    sample = noise("class-matched", inputs, labels).sample(4000, seeded())
+    near = [((sample - centre).abs() < 5).all(1).float() for centre in (70, 20)]
+    assert (sum(near) == 1).all()
+    assert near[0][:2000].mean() == pytest.approx(0.75, abs=0.03)
+    with pytest.raises(InputError, match="each of the 400"):
+        noise("class-matched", inputs, labels[1:])
+
+
 def test_real_inputs_all_come_once_before_any_comes_twice():
     sample = noise("real", torch.arange(5.0)[:, None]).sample(7, seeded()).flatten()
     assert sorted(sample[:5].tolist()) == [0, 1, 2, 3, 4]

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from wfcore.api import compare, run
     from wfcore.checks import InputError
+    from wfcore.curvature.optimizer import CurvatureFriction
     from wfcore.experiments.arms import Arm
     from wfcore.friction import WeightFriction
     from wfcore.methods import Friction, Method
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Arm",
+    "CurvatureFriction",
     "Friction",
     "InputError",
     "Method",
@@ -28,6 +30,7 @@ __all__ = [
 # Imported on first use: the optimizer should not wait for pandas, nor a table for torch.
 _HOMES = {
     "Arm": "experiments.arms",
+    "CurvatureFriction": "curvature.optimizer",
     "Friction": "methods",
     "InputError": "checks",
     "Method": "methods",

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from wfcore.checks import number
+from wfcore.wrapper import Wrapper
 
 Curve = Callable[[Tensor, Any], Tensor]
 
@@ -46,15 +46,7 @@ def gaussian(w: Tensor, mu: float | Tensor) -> Tensor:
     return _like(w, (_minus_mu_abs(w, mu) * w.abs()).exp_())
 
 
-def _forwarded(name: str) -> Any:
-    """A property, since the wrapped optimizer and some frameworks rebind these attributes."""
-    return property(
-        lambda self: getattr(self.optimizer, name),
-        lambda self, value: setattr(self.optimizer, name, value),
-    )
-
-
-class WeightFriction(Optimizer):
+class WeightFriction(Wrapper):
     """Scale the step of any optimizer, weight by weight: w <- w + g(w) * step.
 
     g is taken before the step. Around plain SGD this is the rule of Liu (2019),
@@ -73,56 +65,12 @@ class WeightFriction(Optimizer):
     tensor([-0.5000,  1.0000])
     """
 
-    param_groups = _forwarded("param_groups")
-    state = _forwarded("state")
-    defaults = _forwarded("defaults")
-    # Saving and loading are the wrapped optimizer's work, so their hooks belong there too.
-    register_state_dict_pre_hook = _forwarded("register_state_dict_pre_hook")
-    register_state_dict_post_hook = _forwarded("register_state_dict_post_hook")
-    register_load_state_dict_pre_hook = _forwarded("register_load_state_dict_pre_hook")
-    register_load_state_dict_post_hook = _forwarded("register_load_state_dict_post_hook")
-
     def __init__(self, optimizer: Optimizer, mu: float, curve: Curve = logistic) -> None:
-        if isinstance(optimizer, WeightFriction):
-            raise TypeError("This optimizer has friction already. Set its .mu instead.")
-        if not isinstance(optimizer, Optimizer):
-            raise TypeError(
-                "WeightFriction wraps an optimizer, as in "
-                "WeightFriction(torch.optim.SGD(model.parameters(), lr=0.01), mu=50); "
-                f"it was given a {type(optimizer).__name__}."
-            )
-        mu = number("mu", mu)
-        # A group's mu is its own unless an earlier wrapper of this optimizer left it there.
-        inherited = optimizer.defaults.get("mu")
-        mus = [
-            mu if group.get("mu", inherited) == inherited else number("mu", group["mu"])
-            for group in optimizer.param_groups
-        ]
-        # Optimizer.__init__ would replace the wrapped groups; this sets up the hooks alone.
-        self.__setstate__({"optimizer": optimizer, "curve": curve})
-        self.defaults["mu"] = mu
-        for group, value in zip(self.param_groups, mus, strict=True):
-            group["mu"] = value
-
-    optimizer: Optimizer
-    curve: Curve
+        super().__init__(optimizer, mu)
+        self.curve = curve
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"optimizer": self.optimizer, "curve": self.curve}
-
-    def _group_mus(self) -> list[float]:
-        return [number("mu", group.get("mu", self.defaults["mu"])) for group in self.param_groups]
-
-    @property
-    def mu(self) -> float:
-        """The first group's friction. Setting it sets that of every group, present and future."""
-        return self._group_mus()[0]
-
-    @mu.setter
-    def mu(self, value: float) -> None:
-        value = number("mu", value)
-        for group in (self.defaults, *self.param_groups):
-            group["mu"] = value
+        return super().__getstate__() | {"curve": self.curve}
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Take the wrapped optimizer's step, then keep the fraction g of it."""
@@ -139,23 +87,3 @@ class WeightFriction(Optimizer):
             for w, old, mu in before:
                 torch.lerp(old, w, self.curve(old, mu).to(w.dtype), out=w)
         return loss
-
-    def zero_grad(self, set_to_none: bool = True) -> None:
-        self.optimizer.zero_grad(set_to_none)
-
-    def add_param_group(self, param_group: dict[str, Any]) -> None:
-        number("mu", param_group.get("mu", 0))
-        self.optimizer.add_param_group(param_group)
-
-    def state_dict(self) -> dict[str, Any]:
-        """The wrapped optimizer's state, whose groups hold mu."""
-        return self.optimizer.state_dict()
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Load a saved state. One saved without friction keeps the present mu."""
-        present = self._group_mus()
-        self.optimizer.load_state_dict(state_dict)
-        for group, mu in zip(self.param_groups, present, strict=True):
-            group.setdefault("mu", mu)
-        if len(set(self._group_mus())) == 1:
-            self.defaults["mu"] = self.mu

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from wfcore.checks import InputError, choice
 from wfcore.models import evaluating
 
-MOST_MATCHED = 8192
+MOST_MATCHED, MOST_PATTERNS = 8192, 1_000_000
 
 
 class Uniform(NamedTuple):
@@ -53,7 +53,7 @@ class Bits(NamedTuple):
 class MomentMatched(NamedTuple):
     """A Gaussian with the inputs' mean and covariance, clipped to their range.
 
-    It keeps no example, but it is not free of data: `root` has (values in an input)^2 entries.
+    It keeps no example, but it is not free of data: `root` holds their covariance.
     """
 
     mean: Tensor
@@ -70,15 +70,41 @@ class MomentMatched(NamedTuple):
             )
         mean = inputs.mean(0)
         centred = (inputs - mean).reshape(len(inputs), -1)
-        # Constant pixels make the covariance singular, so it has no Cholesky factor.
-        variances, axes = torch.linalg.eigh((centred.T @ centred).double() / len(inputs))
-        root = (axes * variances.clamp(min=0).sqrt()) @ axes.T
+        # Constant pixels make the covariance singular, so it has no Cholesky factor. QR finds a
+        # root all the same.
+        centred = centred.to(torch.promote_types(centred.dtype, torch.float32))
+        root = torch.linalg.qr(centred, mode="r").R / len(inputs) ** 0.5
         return cls(mean, root.to(mean), *inputs.aminmax())
 
     def sample(self, count: int, generator: torch.Generator | None = None) -> Tensor:
         normal = torch.randn(count, len(self.root), generator=generator).to(self.root)
         values = self.mean + (normal @ self.root).view(count, *self.mean.shape)
         return values.clamp(self.low, self.high)
+
+
+class ClassMatched(NamedTuple):
+    """A moment-matched Gaussian for each class, drawn as often as that class occurs."""
+
+    classes: list[MomentMatched]
+    shares: Tensor
+
+    @classmethod
+    def like(cls, inputs: Tensor, labels: Tensor | None = None) -> "ClassMatched":
+        """With no labels, the inputs are one class."""
+        labels = torch.zeros(len(inputs), dtype=torch.long) if labels is None else labels
+        if labels.shape != (len(inputs),) or labels.is_floating_point():
+            raise InputError(
+                f"Noise needs one whole-number label for each of the {len(inputs):,} inputs, not "
+                f"{labels.dtype} of shape {tuple(labels.shape)}."
+            )
+        kinds, counts = labels.unique(return_counts=True)
+        return cls([MomentMatched.like(inputs[labels == k]) for k in kinds], counts / len(labels))
+
+    def sample(self, count: int, generator: torch.Generator | None = None) -> Tensor:
+        drawn = torch.multinomial(self.shares.cpu(), count, replacement=True, generator=generator)
+        counts = drawn.bincount(minlength=len(self.classes)).tolist()
+        parts = [each.sample(n, generator) for each, n in zip(self.classes, counts, strict=True)]
+        return torch.cat(parts)[torch.randperm(count, generator=generator)]
 
 
 class Real(NamedTuple):
@@ -96,23 +122,28 @@ class Real(NamedTuple):
         return self.inputs[order[torch.arange(count) % len(order)]]
 
 
-Noise = Uniform | Bits | MomentMatched | Real
+Noise = Uniform | Bits | MomentMatched | ClassMatched | Real
 KINDS: dict[str, type[Noise]] = {
     "uniform": Uniform,
     "bits": Bits,
     "moment-matched": MomentMatched,
+    "class-matched": ClassMatched,
     "real": Real,
 }
 
 
-def noise(kind: str, inputs: Tensor) -> Noise:
-    """A source of the named kind, for a task with these inputs."""
+def noise(kind: str, inputs: Tensor, labels: Tensor | None = None) -> Noise:
+    """A source of the named kind, for a task with these inputs. One kind uses labels."""
     source = KINDS[choice("noise", kind, KINDS)]
     if inputs.ndim < 2 or not len(inputs) or not inputs.is_floating_point():
         raise InputError(
             "Noise needs floating-point inputs with a row for each example, not "
             f"{inputs.dtype} of shape {tuple(inputs.shape)}."
         )
+    if not inputs.isfinite().all():
+        raise InputError("Noise needs finite inputs, and these hold NaN or infinity.")
+    if source is ClassMatched:
+        return ClassMatched.like(inputs.detach(), labels)
     return source.like(inputs.detach())
 
 

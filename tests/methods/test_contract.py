@@ -16,6 +16,7 @@ from wfcore.methods import (
     EWC,
     HPBP,
     PNN,
+    CurvatureFriction,
     EWCPlusPlus,
     Friction,
     Joint,
@@ -35,6 +36,7 @@ CASES = [
     (PNN(), None),
     (HPBP(patterns=200, strength=1), "strength"),
     (Pseudorehearsal("moment-matched", patterns=60), "strength"),
+    (CurvatureFriction(patterns=200, mu=10), "mu"),
 ]
 every_method = pytest.mark.parametrize(
     "method", [m for m, _ in CASES], ids=lambda m: type(m).__name__

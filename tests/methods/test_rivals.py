@@ -137,7 +137,7 @@ def test_replay_trains_on_the_batch_joined_with_stored_examples():
 
 def stage_of(examples, state, task=0):
     generator = torch.Generator().manual_seed(task)
-    return Stage(task, None, examples, (), state, generator, 10, None)
+    return Stage(task, None, examples, (), state, generator, 10, None, "sgd", 1)
 
 
 def test_the_memory_is_a_balanced_random_sample_of_class_sorted_data():

@@ -14,6 +14,7 @@ from wfcore.methods import (
     EWC,
     HPBP,
     PNN,
+    CurvatureFriction,
     EWCPlusPlus,
     Friction,
     Joint,
@@ -167,6 +168,11 @@ BUILT_IN = {
         Arm("agem", AGEM, grid={"rate": RATES}),
         Arm("pnn", PNN, grid={"rate": RATES}),
         Arm("replay", Replay, grid={"rate": RATES}),
+        Arm(
+            "curvature-friction",
+            CurvatureFriction,
+            grid={"mu": (10, 30, 100, 300), "rate": (0.03, 0.1, 0.3)},
+        ),
         *_with_each_noise("hpbp", HPBP, strength=(0.001, 0.01, 0.1, 1), rate=(0.003, 0.01, 0.03)),
         *_with_each_noise(
             "pseudorehearsal", Pseudorehearsal, strength=(0.1, 0.3, 1, 3), rate=(0.003, 0.01, 0.03)

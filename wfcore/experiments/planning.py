@@ -15,7 +15,7 @@ from torch import nn
 from wfcore.checks import InputError, choice
 from wfcore.experiments.arms import Arm, Point
 from wfcore.experiments.settings import MOST_SEEDS, MOST_TASKS, Options
-from wfcore.methods import Friction
+from wfcore.methods import CurvatureFriction, Friction
 from wfcore.models import task_keywords
 from wfcore.tasks import Task
 from wfcore.training.run import VALIDATION_SHARE, Execution, Optimizer, Protocol, Run, TaskSource
@@ -142,7 +142,7 @@ def choose_arms(options: Options, known: Mapping[str, Arm]) -> list[Arm]:
     if repeated := [name for name, n in Counter(arm.name for arm in arms).items() if n > 1]:
         raise InputError(f"Two arms are named {repeated[0]!r}. Give each its own name.")
     takers = {
-        "mu": [arm for arm in arms if issubclass(arm.kind, Friction)],
+        "mu": [arm for arm in arms if issubclass(arm.kind, Friction | CurvatureFriction)],
         "sgd_rate": [a for a in arms if a.optimizer == "sgd" and "rate" not in a.grid],
         "adam_rate": [a for a in arms if a.optimizer == "adam" and "rate" not in a.grid],
     }

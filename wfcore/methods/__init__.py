@@ -2,6 +2,7 @@
 
 from wfcore.methods.agem import AGEM
 from wfcore.methods.base import Method, Plain, Stage, Step, Tensors
+from wfcore.methods.curvature_friction import CurvatureFriction
 from wfcore.methods.ewc import EWC
 from wfcore.methods.ewc_plus_plus import EWCPlusPlus
 from wfcore.methods.friction import Friction
@@ -16,6 +17,7 @@ __all__ = [
     "EWC",
     "HPBP",
     "PNN",
+    "CurvatureFriction",
     "EWCPlusPlus",
     "Friction",
     "Joint",

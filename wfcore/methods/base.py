@@ -31,6 +31,12 @@ class Stage(NamedTuple):
     batch_size: int
     new_model: Callable[[], nn.Module]
     """Builds another network as the run's first was built, with weights of its own."""
+    optimizer: str
+    """This task's optimizer: "sgd" or "adam"."""
+    epochs: int
+    """How many epochs this task has."""
+    epoch: int = 0
+    """In `draw`, how many of them are done."""
 
 
 class Step(NamedTuple):

@@ -15,9 +15,10 @@ class Noisy(Method):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "noise", choice("noise", self.noise, pseudopatterns.KINDS))
-        object.__setattr__(self, "patterns", count("patterns", self.patterns, 1_000_000))
+        patterns = count("patterns", self.patterns, pseudopatterns.MOST_PATTERNS)
+        object.__setattr__(self, "patterns", patterns)
 
     def source(self, stage: Stage) -> pseudopatterns.Noise:
         """Noise for the task that has ended, from at most `patterns` of its inputs."""
         rows = torch.randperm(len(stage.examples), generator=stage.generator)[: self.patterns]
-        return pseudopatterns.noise(self.noise, stage.examples.take(rows).inputs)
+        return pseudopatterns.noise(self.noise, *stage.examples.take(rows))

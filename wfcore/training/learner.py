@@ -76,6 +76,8 @@ class Learner:
             generator=_generator(self.run, purpose, task),
             batch_size=self.run.protocol.batch_size,
             new_model=self.run.protocol.new_model,
+            optimizer=self.run.optimizer_in(task).name,
+            epochs=self.run.protocol.epochs[task],
         )
 
     def end_task(self, task: int) -> Any:
@@ -92,7 +94,7 @@ class Learner:
             self.stage = self.stage._replace(examples=Examples(*self.stage.examples).to(device))
         self.model = self.stage.model.to(device)
         self.order = _generator(self.run, "order", task)
-        optimizer = self.run.optimizer if task > 0 else self.run.first_optimizer
+        optimizer = self.run.optimizer_in(task)
         parameters = dict(self.model.named_parameters())
         weights = {name: w.detach() for name, w in parameters.items() if w.requires_grad}
         floats = {k: v for k, v in hyperparameters(method).items() if isinstance(v, float)}
@@ -130,6 +132,7 @@ class Learner:
         steps = math.ceil(len(rows) / self.run.protocol.batch_size)
         self.model.eval()
         draws = self.method_in(task).draw(self.stage, steps)
+        self.stage = self.stage._replace(epoch=self.stage.epoch + 1)
         if not self.outcome.diverged:
             self.outcome.steps += steps
         return rows, draws

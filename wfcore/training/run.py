@@ -73,6 +73,9 @@ class Run:
     tested: bool = True
     """False for a tuning run, which is scored only at its end, and never on test data."""
 
+    def optimizer_in(self, task: int) -> Optimizer:
+        return self.optimizer if task > 0 else self.first_optimizer
+
     def first_task(self) -> "Run | None":
         """The run that this one can continue from, and share with other arms."""
         if self.method.acts_on_first_task or len(self.protocol.epochs) == 1:
