@@ -80,12 +80,10 @@ class _GatedInputs(TorchFunctionMode):
 
 
 def _gated(gate: Tensor, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    size = weight.shape[1]
-    seen = pad(inputs.detach(), (0, len(gate) - size), value=1) @ gate
-    learner = linear(seen[:, :size], weight)
-    if bias is not None and len(gate) > size:
-        learner = learner + seen[:, size:] * bias
     outputs = linear(inputs, weight.detach(), None if bias is None else bias.detach())
+    if bias is not None and len(gate) > weight.shape[1]:
+        inputs, weight = pad(inputs, (0, 1), value=1), torch.cat([weight, bias[:, None]], 1)
+    learner = linear(inputs.detach() @ gate, weight)
     # Only its gradient is wanted. With its value overwritten, the compiler drops that product.
     learner.detach().zero_()
-    return outputs + learner.to(outputs.dtype)
+    return outputs + learner
