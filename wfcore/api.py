@@ -31,8 +31,7 @@ def run(experiment: str, **parameters: Any) -> Results:
             f"The published preset trains nothing, so it cannot take {', '.join(extra)}. "
             "Use the preset quick or paper."
         )
-    results = published(chosen.name)
-    return results.select(*settings.arms) if settings.arms else results
+    return published(chosen.name).select(*(settings.arms or (arm.name for arm in chosen.arms)))
 
 
 def compare(

@@ -38,11 +38,13 @@ class Experiment:
     held_out: float = VALIDATION_SHARE
     throughout: bool = False
     """Whether other built-in arms train the first task with their own optimizer."""
+    guests: tuple[Arm, ...] = ()
+    """Arms that other chapters publish on these tasks. They run only when asked for by name."""
 
     def known(self) -> dict[str, Arm]:
         """The arms that can be asked for by name: its own, and the other built-in ones."""
         others = {k: replace(arm, throughout=self.throughout) for k, arm in BUILT_IN.items()}
-        return others | {arm.name: arm for arm in self.arms}
+        return others | {arm.name: arm for arm in (*self.arms, *self.guests)}
 
     def plan(self, settings: Settings) -> tuple[Plan, list[Arm]]:
         """Check `settings` against this experiment, before anything trains."""

@@ -39,16 +39,22 @@ def final_accuracy(results: Results) -> Plot:
     tasks = results.protocol()["tasks"]
     titles = {f"task {n}": f"task {n}: {name}" for n, name in enumerate(tasks, 1)}
     titles = (titles if len(tasks) <= 3 else {}) | {"average": "average"}
-    figure, axes = panels(len(titles), 1.4 + 0.3 * len(results.arms), sharex=True, sharey=True)
-    for place, (arm, look) in enumerate(looks(results.arms).items()):
-        seeds = results.per_seed(arm)
-        for axis, metric in zip(axes, titles, strict=True):
-            bar(axis, place, Interval.of(seeds.get(metric, ())), color=look["color"])
-    for axis, title in zip(axes, titles.values(), strict=True):
-        axis.set(title=text(title), xlabel="final test accuracy (%)", xlim=(0, 100))
-    axes[0].set_yticks(range(len(results.arms)), map(text, results.arms))
-    axes[0].set_ylim(len(results.arms) - 0.4, -0.6)
-    return finish(figure, note(results))
+    parts = {text(title): (results, metric) for metric, title in titles.items()}
+    return bars(parts, "final test accuracy (%)")
+
+
+def bars(parts: Mapping[str, tuple[Results, str]], label: str) -> Plot:
+    """A panel for each metric of some results, with a bar for each arm of the first."""
+    first, _ = next(iter(parts.values()))
+    figure, axes = panels(len(parts), 1.4 + 0.3 * len(first.arms), sharex=True, sharey=True)
+    for axis, (title, (results, metric)) in zip(axes, parts.items(), strict=True):
+        for place, (arm, look) in enumerate(looks(first.arms).items()):
+            values = results.per_seed(arm).get(metric, ())
+            bar(axis, place, Interval.of(values), color=look["color"])
+        axis.set(title=title, xlabel=label, xlim=(0, 100))
+    axes[0].set_yticks(range(len(first.arms)), map(text, first.arms))
+    axes[0].set_ylim(len(first.arms) - 0.4, -0.6)
+    return finish(figure, note(first))
 
 
 def beside_the_paper(results: Results) -> Plot:

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from wfcore.reporting import metrics
-from wfcore.reporting.figures import band, bar, note
+from wfcore.reporting.figures import band, bars, note
 from wfcore.reporting.results import Results
 from wfcore.reporting.statistics import Interval
 from wfcore.reporting.style import Plot, finish, looks, panels, text
@@ -80,13 +80,5 @@ def against_cost(results: Results, costs: pd.DataFrame) -> Plot:
 
 def final_averages(parts: Mapping[str, Results]) -> Plot:
     """A bar for each arm, with a panel for each of `parts`, which have the same arms."""
-    first = next(iter(parts.values()))
-    figure, axes = panels(len(parts), 1.4 + 0.3 * len(first.arms), sharex=True, sharey=True)
-    for axis, (title, results) in zip(axes, parts.items(), strict=True):
-        for place, (arm, look) in enumerate(looks(first.arms).items()):
-            average = Interval.of(results.per_seed(arm).get("average", ()))
-            bar(axis, place, average, color=look["color"])
-        axis.set(title=title, xlabel="final average test accuracy (%)", xlim=(0, 100))
-    axes[0].set_yticks(range(len(first.arms)), map(text, first.arms))
-    axes[0].set_ylim(len(first.arms) - 0.4, -0.6)
-    return finish(figure, note(first))
+    averages = {title: (results, "average") for title, results in parts.items()}
+    return bars(averages, "final average test accuracy (%)")
