@@ -14,15 +14,15 @@ def own_folders(tmp_path, monkeypatch):
 @pytest.fixture
 def trained(monkeypatch):
     """The runs that really get trained in this process, as opposed to read from the cache."""
-    from wfcore.experiments import workers
+    from wfcore.experiments import pools
 
-    seen, train = [], workers.train
+    seen, train = [], pools.train
 
     def recording(runs, starts, **keywords):
         seen.extend(runs)
         return train(runs, starts, **keywords)
 
-    monkeypatch.setattr(workers, "train", recording)
+    monkeypatch.setattr(pools, "train", recording)
     return seen
 
 

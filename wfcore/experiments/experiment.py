@@ -63,7 +63,9 @@ class Experiment:
                 "wfcore.compare takes a model of any size."
             )
         model = partial(self.model, settings.widths)
-        plan = make_plan(self.source(settings.tasks, quick), model, settings, self.held_out)
+        source: Any = self.source(settings.tasks, quick)
+        source = replace(source, folder=None) if settings.scheduler else source
+        plan = make_plan(source, model, settings, self.held_out)
         return plan, choose_arms(settings, known)
 
     def _quickened(self, arm: Arm) -> Arm:

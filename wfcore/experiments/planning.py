@@ -1,6 +1,7 @@
 """From checked options to a plan and its arms. Whatever can be refused is refused here."""
 
 import copy
+import importlib.util
 import math
 import os
 import shutil
@@ -14,6 +15,7 @@ from torch import nn
 
 from wfcore.checks import InputError, choice
 from wfcore.experiments.arms import Arm, Point
+from wfcore.experiments.pools import Pool
 from wfcore.experiments.settings import MOST_SEEDS, MOST_TASKS, Options
 from wfcore.methods import CurvatureFriction, Friction
 from wfcore.models import task_keywords
@@ -36,7 +38,7 @@ class Plan:
     first_optimizer: Optimizer
     seeds: int
     grid_seeds: int
-    workers: int
+    pool: Pool
     cached: bool
 
     def run(self, arm: Arm, point: Point, seed: int) -> Run:
@@ -53,7 +55,7 @@ def make_plan(
     held_out: float = VALIDATION_SHARE,
 ) -> Plan:
     values = options.over(DEFAULTS).given()
-    device = available_device(options.device)
+    device = _cluster_device(options) if options.scheduler else available_device(options.device)
     tasks = source.load(0)
     if not 1 <= len(tasks) <= MOST_TASKS:
         raise InputError(f"A sequence holds 1 to {MOST_TASKS} tasks, not {len(tasks):,}.")
@@ -72,7 +74,7 @@ def make_plan(
         Optimizer("adam", values["first_rate"]),
         seeds=values["seeds"],
         grid_seeds=min(values["grid_seeds"], values["seeds"]),
-        workers=options.workers or joblib.cpu_count(only_physical_cores=True),
+        pool=options.scheduler or options.workers or joblib.cpu_count(only_physical_cores=True),
         cached=options.cache is not False,
     )
 
@@ -122,6 +124,15 @@ def available_device(device: str | None) -> str:
         allowed = ", ".join(["auto", "cpu", *(f"cuda:{index}" for index in range(gpus))])
         raise InputError(f"device {device!r} is not on this machine. Allowed here: {allowed}.")
     return device
+
+
+def _cluster_device(options: Options) -> str:
+    """The workers' devices cannot be seen from here, so a GPU must be asked for."""
+    if importlib.util.find_spec("distributed") is None:
+        raise InputError("A scheduler needs Dask. In the repository, run: pip install '.[cluster]'")
+    if options.workers is not None:
+        raise InputError("workers counts local processes, so it cannot go with a scheduler.")
+    return "cpu" if options.device in (None, "auto") else str(options.device)
 
 
 def _path(path: str | None, device: str, steps: int) -> str:

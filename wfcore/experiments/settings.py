@@ -24,6 +24,13 @@ def _precision(what: str, value: object) -> str:
     return choice(what, {"bf16": "bfloat16", "fp32": "float32"}.get(text, text), _PRECISIONS)
 
 
+def _address(what: str, value: object) -> str:
+    text = str(value).strip().rstrip("/")
+    if not re.fullmatch(r"(\w+://)?[^\s/]+:\d+", text) or text.startswith("http"):
+        raise InputError(f"{what} must be an address such as tcp://HOST:8786, not {value!r}.")
+    return text
+
+
 def _list_of(read: Callable[[str, Any], Any]) -> Callable[[str, Any], tuple[Any, ...]]:
     return lambda what, value: several(what, value, partial(read, what))
 
@@ -66,6 +73,9 @@ class Options:
     )
     workers: int | None = _parameter(
         "CPU processes; by default one for each core", partial(count, most=1024)
+    )
+    scheduler: str | None = _parameter(
+        "a Dask scheduler's HOST:PORT, to train on its workers", _address
     )
     cache: bool | None = _parameter("false neither reads nor writes finished runs", flag)
 

@@ -21,8 +21,9 @@ class Images:
 
     names: tuple[str, ...]
     sample: bool
-    # Carried along, since a worker keeps the environment that it was started with.
-    folder: Path = field(default_factory=data_folder)
+    # Carried along, since a local worker keeps the environment that it was started with.
+    # None is the data folder of whichever machine loads the tasks.
+    folder: Path | None = field(default_factory=data_folder)
 
     def load(self, seed: int) -> Sequence[Task]:
         return [datasets.load(name, sample=self.sample, folder=self.folder) for name in self.names]
@@ -37,7 +38,7 @@ class Permuted:
 
     count: int
     sample: bool
-    folder: Path = field(default_factory=data_folder)
+    folder: Path | None = field(default_factory=data_folder)
 
     def load(self, seed: int) -> Sequence[Task]:
         digits = datasets.load("MNIST", sample=self.sample, folder=self.folder)
@@ -54,7 +55,7 @@ class Split:
 
     relabel: bool
     sample: bool
-    folder: Path = field(default_factory=data_folder)
+    folder: Path | None = field(default_factory=data_folder)
 
     def load(self, seed: int) -> Sequence[Task]:
         digits = datasets.load("MNIST", sample=self.sample, folder=self.folder)

@@ -57,7 +57,7 @@ def sweep(plan: Plan, arms: Sequence[Arm]) -> list[SweptArm]:
 
 def _trials(plan: Plan, cases: Sequence[tuple[Arm, Point, int]], label: str) -> list[Trial]:
     runs = [plan.run(*case) for case in cases]
-    outcomes = execute(runs, plan.workers, label, cached=plan.cached)
+    outcomes = execute(runs, plan.pool, label, cached=plan.cached)
     return [Trial(*case, outcome) for case, outcome in zip(cases, outcomes, strict=True)]
 
 

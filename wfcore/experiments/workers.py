@@ -1,37 +1,31 @@
-"""Trains whichever runs the cache lacks: a process per core, or stacks on a GPU."""
+"""Trains whichever runs the cache lacks, singly or in stacks."""
 
-import functools
-import os
-import threading
-import time
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import joblib
 from tqdm import tqdm
 
 from wfcore.experiments import cache
-from wfcore.experiments.environment import environment
 from wfcore.experiments.fingerprint import NoFingerprintError
+from wfcore.experiments.pools import Job, Pool, finished
 from wfcore.methods.base import hyperparameters
-from wfcore.training.loop import train
 from wfcore.training.run import Outcome, Run
 
 LARGEST_STACK = 128
 UNKEYED = "#"
 
 
-def execute(runs: Sequence[Run], workers: int, label: str, *, cached: bool = True) -> list[Outcome]:
+def execute(runs: Sequence[Run], pool: Pool, label: str, *, cached: bool = True) -> list[Outcome]:
     """The outcome of each run. Shared first tasks, and repeated runs, are trained once."""
     store = _Store(cached)
     names = [store.name(run) for run in runs]
     missing = {name: run for name, run in zip(names, runs, strict=True) if not store.has(name)}
     firsts = {store.name(first): first for run in missing.values() if (first := run.first_task())}
     firsts = {name: run for name, run in firsts.items() if not store.has(name)}
-    _train_all(firsts, store, workers, f"{label}, first task")
-    _train_all(missing, store, workers, label)
+    _train_all(firsts, store, pool, f"{label}, first task")
+    _train_all(missing, store, pool, label)
     return [store.outcomes[name] for name in names]
 
 
@@ -78,29 +72,26 @@ class _Store:
         return cache.load(name, weights=True) if self._on_disk(name) else self.outcomes[name]
 
 
-def _train_all(runs: dict[str, Run], store: _Store, workers: int, label: str) -> None:
+def _train_all(runs: dict[str, Run], store: _Store, pool: Pool, label: str) -> None:
     if not runs:
         return
     device = next(iter(runs.values())).execution.device
 
-    def train_with(processes: int, jobs: list[list[str]]) -> None:
-        calls = (
-            joblib.delayed(_job)(
-                os.getpid(), {n: runs[n] for n in names}, [store.start_of(runs[n]) for n in names]
-            )
-            for names in jobs
+    def train_in(pool: Pool, groups: list[list[str]]) -> None:
+        jobs = (
+            Job({n: runs[n] for n in names}, [store.start_of(runs[n]) for n in names])
+            for names in groups
         )
-        pool = joblib.Parallel(processes, return_as="generator_unordered", batch_size=1)
-        for finished in pool(calls):
-            for name, outcome in finished.items():
-                store.put(name, replace(outcome, environment=environment(device)))
-            progress.update(len(finished))
+        for outcomes in finished(jobs, pool):
+            for name, outcome in outcomes.items():
+                store.put(name, outcome)
+            progress.update(len(outcomes))
 
     with tqdm(total=len(runs), desc=label, unit="run", smoothing=0) as progress:
         keyed = [names for names in _jobs(runs) if not names[0].startswith(UNKEYED)]
-        if device == "cpu" and len(keyed) > 1:
-            train_with(workers, keyed)
-        train_with(1, [names for names in _jobs(runs) if names[0] not in store.outcomes])
+        if isinstance(pool, str) or (device == "cpu" and len(keyed) > 1):
+            train_in(pool, keyed)
+        train_in(1, [names for names in _jobs(runs) if names[0] not in store.outcomes])
 
 
 def _kind(run: Run) -> tuple[object, ...]:
@@ -126,31 +117,3 @@ def _jobs(runs: dict[str, Run]) -> Iterator[list[str]]:
         stacks[_kind(run)].append(name)
     for names in stacks.values():
         yield from (names[at : at + LARGEST_STACK] for at in range(0, len(names), LARGEST_STACK))
-
-
-def _job(parent: int, runs: dict[str, Run], starts: list[Outcome | None]) -> dict[str, Outcome]:
-    if os.getpid() != parent:
-        _exit_with_parent()
-        # A worker imports a user's modules itself, and may find other code than the parent has
-        # in memory. It then leaves these runs to the parent.
-        try:
-            if any(cache.key(run) != name for name, run in runs.items()):
-                return {}
-        except NoFingerprintError:
-            return {}
-    group = list(runs.values())
-    outcomes = train(group, starts, keep_weights=len(group[0].protocol.epochs) == 1)
-    return dict(zip(runs, outcomes, strict=True))
-
-
-@functools.cache
-def _exit_with_parent() -> None:
-    """loky's workers would otherwise train on after their parent is killed."""
-    parent = os.getppid()
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

@@ -12,7 +12,17 @@ from wfcore.publishing import pages
 from wfcore.reporting.results import Results
 
 # These choose what to run and how to compute it. Any other would change what an arm means.
-PUBLISHABLE = ("preset", "arms", "grid_seeds", "device", "precision", "path", "workers", "cache")
+PUBLISHABLE = (
+    "preset",
+    "arms",
+    "grid_seeds",
+    "device",
+    "precision",
+    "path",
+    "workers",
+    "scheduler",
+    "cache",
+)
 
 
 def repository() -> Path:

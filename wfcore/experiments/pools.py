@@ -1,0 +1,91 @@
+"""Where jobs train: in this process, in a process for each core, or on a Dask cluster."""
+
+import contextlib
+import functools
+import os
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import joblib
+
+from wfcore.checks import InputError
+from wfcore.experiments import cache
+from wfcore.experiments.environment import environment
+from wfcore.experiments.fingerprint import NoFingerprintError
+from wfcore.training.loop import train
+from wfcore.training.run import Outcome, Run
+
+Pool = int | str
+"""A number of processes, or the address of a Dask scheduler."""
+# A run seeds torch's global generator, which the threads of a process would share.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class Job(NamedTuple):
+    """Runs that train together, by their names in the cache."""
+
+    runs: dict[str, Run]
+    starts: list[Outcome | None]
+
+
+def finished(jobs: Iterable[Job], pool: Pool) -> Iterator[dict[str, Outcome]]:
+    """Each job's outcomes, as it ends. A local worker that finds other code returns none."""
+    if pool == 1:
+        yield from map(_train, jobs)
+        return
+    with contextlib.ExitStack() as stack:
+        if isinstance(pool, str):
+            from wfcore.experiments import cluster  # an optional extra
+
+            work, where = _on_a_cluster, {"backend": stack.enter_context(cluster.backend(pool))}
+        else:
+            work, where = functools.partial(_in_a_child, os.getpid()), {"n_jobs": pool}
+        parallel = joblib.Parallel(**where, return_as="generator_unordered", batch_size=1)
+        yield from parallel(map(joblib.delayed(work), jobs))
+
+
+def _train(job: Job) -> dict[str, Outcome]:
+    runs = list(job.runs.values())
+    with _ONE_AT_A_TIME:
+        outcomes = train(runs, job.starts, keep_weights=len(runs[0].protocol.epochs) == 1)
+    place = environment(runs[0].execution.device)
+    return {n: replace(o, environment=place) for n, o in zip(job.runs, outcomes, strict=True)}
+
+
+def _has_the_same_code(job: Job) -> bool:
+    """A worker imports modules itself, and may find other code than the caller has in memory."""
+    try:
+        return all(cache.key(run) == name for name, run in job.runs.items())
+    except NoFingerprintError:
+        return False
+
+
+def _in_a_child(parent: int, job: Job) -> dict[str, Outcome]:
+    if os.getpid() != parent:
+        _exit_with_parent()
+    return _train(job) if _has_the_same_code(job) else {}
+
+
+def _on_a_cluster(job: Job) -> dict[str, Outcome]:
+    if not _has_the_same_code(job):
+        raise InputError(
+            "A worker has another version of wfcore, of torch or of your own modules. "
+            "Install the same ones there, and restart it."
+        )
+    return _train(job)
+
+
+@functools.cache
+def _exit_with_parent() -> None:
+    """loky's workers would otherwise train on after their parent is killed."""
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
