@@ -60,6 +60,6 @@ def test_a_penalty_reaches_the_weights_and_at_zero_is_the_baseline():
 def test_training_needs_no_jupyter():
     code = (
         "import sys; sys.modules.update(dict.fromkeys(['IPython', 'papermill', 'yaml'])); "
-        f"import wfcore, wfcore.benchmark; wfcore.run('setting1', arms='sgd', seeds=1, **{TINY})"
+        f"import wfcore, wfcore.benchmark.steps; wfcore.run('setting1', arms='sgd', seeds=1, **{TINY})"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -226,3 +226,18 @@ def test_a_bad_mu_is_refused_wherever_it_enters(mu):
     with pytest.raises(ValueError, match="mu must be a finite number"):
         optimizer.add_param_group({"params": [nn.Parameter(torch.ones(1))], "mu": mu})
     assert (optimizer.mu, len(optimizer.param_groups)) == (1, 1)
+
+
+@pytest.mark.parametrize("name", ["sgd", "momentum and decay", "adam"])
+def test_a_large_weight_steps_in_pieces_and_plain_sgd_copies_none(name, monkeypatch):
+    torch.manual_seed(0)
+    start, gradient = torch.randn(2, 700, 400).mT
+    w, twin = nn.Parameter(start.clone()), nn.Parameter(start.clone())
+    w.grad, twin.grad = gradient.clone(), gradient.clone()
+    OPTIMIZERS[name]([twin]).step()
+    if name == "sgd":
+        monkeypatch.setattr(torch.Tensor, "clone", None)
+    WeightFriction(OPTIMIZERS[name]([w]), mu=2).step()
+    monkeypatch.undo()
+    torch.testing.assert_close(w, start + printed_curve(start, 2) * (twin - start))
+    assert torch.equal(w.grad, gradient)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from wfcore.checks import InputError, several
+from wfcore.checks import InputError, choice, several
 from wfcore.experiments.settings import Settings
 from wfcore.folders import results_folder
 
@@ -140,15 +140,26 @@ def book() -> None:
 
 @app.command()
 @_with_settings("device")
-def bench(publish: Publish = False, **typed: str | None) -> None:
-    """Time the friction step beside a plain PyTorch loop. Needs an otherwise idle machine."""
-    from wfcore.benchmark import benchmark
+def bench(
+    parts: Annotated[
+        str,
+        typer.Option(
+            help="steps, optimizers, strategies (with Avalanche), sweeps (full data) or all"
+        ),
+    ] = "steps",
+    publish: Publish = False,
+    **typed: str | None,
+) -> None:
+    """Time wfcore beside a plain PyTorch loop and Avalanche. Needs an otherwise idle machine."""
+    from wfcore.benchmark import PARTS, benchmark
     from wfcore.experiments.planning import available_device
     from wfcore.publishing import record
     from wfcore.reporting import timings
 
     folder = record.repository() / "book" / "results" if publish else None
-    measured = benchmark(available_device(Settings.read(typed).device))
+    asked = several("parts", parts, lambda part: choice("part", part, (*PARTS, "all")))
+    device = available_device(Settings.read(typed).device)
+    measured = benchmark(device, [part for part in PARTS if {part, "all"} & {*asked}])
     print(timings.table(measured).to_string())
     warm_up = measured["warm_up_seconds"].max()
     print(f"{measured['device'][0]}; the longest warm-up took {warm_up:.0f} s")
@@ -158,7 +169,10 @@ def bench(publish: Publish = False, **typed: str | None) -> None:
 
 
 @app.command()
-def costs(publish: Publish = False) -> None:
+def costs(
+    arms: Annotated[str, typer.Option(help="the arms to set beside friction; by default all")] = "",
+    publish: Publish = False,
+) -> None:
     """Measure the time and memory of Setting 3's arms. Needs the full data and an idle machine."""
     from wfcore import costs as measuring
     from wfcore.publishing import record
@@ -166,7 +180,10 @@ def costs(publish: Publish = False) -> None:
     from wfcore.reporting.results import published
 
     folder = record.repository() / "book" / "results" if publish else None
-    measured = measuring.costs(published("setting3"))
+    results = published("setting3")
+    measured = measuring.costs(
+        results.select("friction", *several("arms", arms, str)) if arms else results
+    )
     print(stored.table(measured).to_string())
     if folder:
         stored.save(measured, folder)

@@ -1,6 +1,6 @@
 """The friction curves g(w) of Liu (2019), and an optimizer that applies them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -10,6 +10,7 @@ from torch.optim import Optimizer
 from wfcore.wrapper import Wrapper
 
 Curve = Callable[[Tensor, Any], Tensor]
+PIECE = 2**17
 
 
 def _minus_mu_abs(w: Tensor, mu: float | Tensor) -> Tensor:
@@ -74,16 +75,46 @@ class WeightFriction(Wrapper):
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Take the wrapped optimizer's step, then keep the fraction g of it."""
-        # Gradients may appear only inside the closure, so with one any trainable weight may move.
+        direct, before = [], []
+        for group, mu in zip(self.param_groups, self._group_mus(), strict=True):
+            plain = closure is None and _is_plain_sgd(self.optimizer, group)
+            for w in group["params"] if mu > 0 else ():
+                if plain and w.grad is not None and not w.grad.is_sparse:
+                    direct.append((w, w.grad, mu, group["lr"]))
+                # Gradients may appear only inside the closure, so with one any weight may move.
+                elif w.grad is not None or (closure is not None and w.requires_grad):
+                    before.append((w, w.detach().clone(), mu))
+        try:
+            for w, *_ in direct:
+                w.grad = None  # so that the wrapped optimizer leaves it alone
+            loss = self.optimizer.step() if closure is None else self.optimizer.step(closure)
+        finally:
+            for w, gradient, *_ in direct:
+                w.grad = gradient
         with torch.no_grad():
-            before = [
-                (w, w.clone(), mu)
-                for group, mu in zip(self.param_groups, self._group_mus(), strict=True)
-                for w in group["params"]
-                if mu > 0 and (w.grad is not None or (closure is not None and w.requires_grad))
-            ]
-        loss = self.optimizer.step() if closure is None else self.optimizer.step(closure)
-        with torch.no_grad():
-            for w, old, mu in before:
-                torch.lerp(old, w, self.curve(old, mu).to(w.dtype), out=w)
+            for whole, gradient, mu, rate in direct:
+                for w, slope in self._pieces(whole, gradient):
+                    w.addcmul_(self.curve(w, mu), slope, value=-rate)
+            for whole, copy, mu in before:
+                for w, old in self._pieces(whole, copy):
+                    torch.lerp(old, w, self.curve(old, mu).to(w.dtype), out=w)
         return loss
+
+    def _pieces(self, w: Tensor, other: Tensor) -> Iterable[tuple[Tensor, Tensor]]:
+        """Small enough for g to stay in the cache. A user's curve may need all the weights."""
+        most = PIECE if w.is_cpu else 64 * PIECE
+        if w.numel() <= most or self.curve not in (logistic, gaussian):
+            return [(w, other)]
+        rows = max(1, most * len(w) // w.numel())
+        return zip(w.split(rows), other.split(rows), strict=True)
+
+
+def _is_plain_sgd(optimizer: Optimizer, group: dict[str, Any]) -> bool:
+    """Whether the step is minus the rate times the gradient, which needs no copy to be known."""
+    extras = ("momentum", "weight_decay", "maximize", "differentiable")
+    return (
+        type(optimizer) is torch.optim.SGD
+        and not any(group.get(key) for key in extras)
+        and not isinstance(group["lr"], Tensor)
+        and not (optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks)
+    )

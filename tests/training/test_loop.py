@@ -1,6 +1,7 @@
 """Every path is checked on its weights, with the real compiler, against one naive loop."""
 
 import copy
+import functools
 import os
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from naive import naive_tasks, naive_train
 from runs import ADAM, PATHS, SGD, assert_same, make, outcomes
 from toys import Explode, Heads, NewHead, toy_tasks
 from wfcore.methods import Friction, Joint, Method, Plain
+from wfcore.training import paths
 from wfcore.training.loop import train
 from wfcore.training.run import Optimizer
 
@@ -37,6 +39,36 @@ def test_one_compilation_serves_every_seed_rate_and_mu():
     with torch.compiler.set_stance("fail_on_recompile"):
         (outcome,) = outcomes(make(Friction(9), "compiled", Optimizer("sgd", 0.3), seed=4))
     assert outcome.paths == ["compiled", "compiled"]
+
+
+def large_net():
+    return nn.Sequential(nn.Linear(6, 512), nn.Tanh(), nn.Linear(512, 512), nn.Linear(512, 3))
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+def test_products_through_onednn_match_the_naive_loop(monkeypatch):
+    from wfcore.training import products
+
+    monkeypatch.setattr(products, "mkl_is_slow", lambda: True)
+    monkeypatch.setattr(paths, "_compiled_step", functools.cache(paths._compiled_step.__wrapped__))
+    run = make(Plain(), "compiled", model=large_net, epochs=(1,))
+    outcomes(run)
+    with torch.autograd.profiler.profile() as profile:
+        (outcome,) = outcomes(run)
+    assert_same(outcome, naive_train(run), "compiled")
+    assert sum(event.name == "wfcore::product" for event in profile.function_events) == 3 * 5
+
+
+def test_draw_knows_how_far_the_task_has_come():
+    seen = []
+
+    class Watching(Method):
+        def draw(self, stage, steps):
+            seen.append((stage.task, stage.epoch, stage.epochs, stage.optimizer))
+            return {}
+
+    outcomes(replace(make(Watching(), epochs=(1, 2, 1)), optimizer=ADAM))
+    assert seen == [(1, 0, 2, "adam"), (1, 1, 2, "adam"), (2, 0, 1, "adam")]
 
 
 def normalised_net():

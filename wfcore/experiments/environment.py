@@ -2,10 +2,8 @@
 
 import functools
 import platform
-import re
 import shutil
 import subprocess
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +11,7 @@ import torch
 
 from wfcore.experiments.fingerprint import CODE, TRAINING_CODE
 from wfcore.folders import PACKAGE
+from wfcore.training.run import device_name
 
 
 def _git(*arguments: str) -> str:
@@ -28,15 +27,6 @@ def _commit() -> str | None:
         return None
     edited = _git("status", "--porcelain", "--", *TRAINING_CODE, "classic")
     return _git("rev-parse", "HEAD") + ("-edited" if edited else "")
-
-
-def device_name(device: str) -> str:
-    if device != "cpu":
-        return torch.cuda.get_device_name(device)
-    info = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
-    name = model[1] if model else platform.processor()
-    return f"{name} ({torch.backends.cpu.get_cpu_capability()})"
 
 
 @functools.cache

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from wfcore.checks import InputError
 from wfcore.folders import results_folder, write_atomically
 
 MEASURES = {"seconds": "time", "peak_bytes": "memory"}
@@ -14,6 +15,11 @@ def load() -> pd.DataFrame:
 
 
 def save(costs: pd.DataFrame, folder: Path) -> None:
+    """Keep the other arms' rows, if they are from the same device and torch."""
+    both = pd.concat([pd.read_csv(folder / "costs.csv", index_col="arm"), costs])
+    costs = both.groupby("arm", sort=False).last()
+    if len(costs.drop_duplicates(["device", "torch"])) > 1:
+        raise InputError("The stored costs are from another device or torch. Measure every arm.")
     text = costs.to_csv(float_format="%.4g", lineterminator="\n")
     write_atomically({folder / "costs.csv": text.encode()})
 

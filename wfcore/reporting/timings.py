@@ -1,16 +1,37 @@
 """The benchmark's stored figures, beside their targets."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
 
 from wfcore.folders import write_atomically
 
-TARGETS = {
+KEY = ["case", "peer", "device", "precision"]
+HEADLINES = {
     ("friction step, batch 10", "plain loop", "float32"): 2.0,
     ("friction step, batch 128", "matrix products alone", "float32"): 0.85,
     ("friction step, batch 128", "plain loop", "bfloat16"): 3.0,
 }
+# By how a case starts, its peer and its precision.
+TARGETS = HEADLINES | {
+    ("friction step, batch 128", "matrix products alone, in oneDNN", "float32"): 0.85,
+    ("", "Avalanche", "float32"): 3.0,
+    ("WeightFriction", "by hand", "float32"): 1.0,
+    ("sweep", "plain loop", "float32"): 1.5,
+    ("sweep", "plain loop", "bfloat16"): 4.0,
+}
+
+
+def _target(case: str, peer: str, precision: str) -> float | None:
+    if "stacked" in case:
+        return None
+    found = (
+        t
+        for (start, *rest), t in TARGETS.items()
+        if re.match(rf"{start}\b", case) and rest == [peer, precision]
+    )
+    return next(found, None)
 
 
 def load(folder: Path) -> pd.DataFrame:
@@ -18,25 +39,28 @@ def load(folder: Path) -> pd.DataFrame:
 
 
 def save(timings: pd.DataFrame, folder: Path) -> None:
-    """Replace this device's rows, and keep those of other devices."""
+    """Replace the rows that were measured again, and keep the others."""
     if (folder / "benchmark.csv").exists():
-        old = load(folder)
-        timings = pd.concat([old[~old["device"].isin(timings["device"])], timings])
+        timings = pd.concat([load(folder), timings]).groupby(KEY, sort=False).last().reset_index()
     text = timings.to_csv(index=False, float_format="%.4g", lineterminator="\n")
     write_atomically({folder / "benchmark.csv": text.encode()})
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.1 else f"{1000 * seconds:.3g} ms"
 
 
 def table(timings: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for row in timings.itertuples():
         speed = row.peer_seconds / row.ours_seconds
-        target = TARGETS.get((row.case, row.peer, row.precision))
+        target = _target(row.case, row.peer, row.precision)
         rows.append(
             {
                 "case": f"{row.case}, {row.precision}",
                 "against": row.peer,
-                "ours (ms)": f"{1000 * row.ours_seconds:.3f}",
-                "theirs (ms)": f"{1000 * row.peer_seconds:.3f}",
+                "ours": _duration(row.ours_seconds),
+                "theirs": _duration(row.peer_seconds),
                 "speed": f"{speed:.2f}x",
                 "target": f"{target:g}x, {'met' if speed >= target else 'missed'}"
                 if target
@@ -50,5 +74,5 @@ def headline(timings: pd.DataFrame) -> dict[str, str]:
     """The speed of each case that has a target, on the first device that ran it."""
     rows = timings.set_index(["case", "peer", "precision"])
     speeds = (rows["peer_seconds"] / rows["ours_seconds"]).groupby(level=[0, 1, 2]).first()
-    small, floor, half = (speeds[case] for case in TARGETS)
+    small, floor, half = (speeds[case] for case in HEADLINES)
     return {"small": f"{small:.1f}", "floor": f"{floor:.0%}", "bfloat16": f"{half:.1f}"}

@@ -70,8 +70,13 @@ class Eager:
 
 @functools.cache
 def _compiled_step() -> Callable[..., None]:
+    from wfcore.training import products  # imports the compiler, which takes a second
+
     # The C++ wrapper saves about 50 microseconds of Python a step.
-    return torch.compile(train_step, fullgraph=True, dynamic=False, options={"cpp_wrapper": True})
+    options: dict[str, Any] = {"cpp_wrapper": True}
+    if products.mkl_is_slow():
+        options["post_grad_custom_post_pass"] = products.Reroute()
+    return torch.compile(train_step, fullgraph=True, dynamic=False, options=options)
 
 
 class Compiled(Eager):

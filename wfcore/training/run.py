@@ -3,11 +3,15 @@
 import copy
 import dataclasses
 import hashlib
+import platform
+import re
 import typing
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import torch
 from torch import nn
 
 from wfcore.methods import Method, Plain, Tensors
@@ -58,6 +62,15 @@ class Execution:
     device: str = "cpu"
     precision: str = "float32"
     path: str = "eager"
+
+
+def device_name(device: str) -> str:
+    if device != "cpu":
+        return torch.cuda.get_device_name(device)
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    name = model[1] if model else platform.processor()
+    return f"{name} ({torch.backends.cpu.get_cpu_capability()})"
 
 
 @dataclass(frozen=True)
