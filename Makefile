@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: book test gpu
+.PHONY: book test pages gpu
 
 book: .venv/installed
 	$(BIN)/wfcore book
@@ -9,6 +9,10 @@ book: .venv/installed
 test: .venv/installed
 	$(BIN)/ruff check . && $(BIN)/ruff format --check . && $(BIN)/mypy
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+# Needs `make book` first, and Chromium or Chrome.
+pages: .venv/installed
+	$(BIN)/pytest -q -n 2 -m pages tests/publishing/test_pages.py
 
 # For a machine that has torch and a GPU already. It installs nothing and needs no Jupyter.
 gpu:

@@ -5,6 +5,12 @@ only_build_toc_files: true
 exclude_patterns: [_build, generated, results]
 bibtex_bibfiles: [references.bib]
 
+# Set the address, such as https://github.com/OWNER/NAME, to get source and Colab buttons.
+repository:
+  url: ""
+  branch: main
+  path_to_book: book
+
 # papermill has run the notebooks already. `wfcore book` also supplies the {{ substitutions }}.
 execute:
   execute_notebooks: "off"
@@ -14,9 +20,14 @@ parse:
   myst_enable_extensions: [amsmath, colon_fence, dollarmath, substitution]
 
 sphinx:
-  extra_extensions: [sphinx-mathjax-offline, wfcore.publishing.theme]
+  extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon, wfcore.publishing.theme]
   recursive_update: true
   config:
+    autodoc_member_order: bysource
+    autodoc_typehints: none
+    default_role: code
+    # The reference links to no other project's manual, since the build is offline.
+    nitpick_ignore_regex: [["py:.*", ".*"]]
     bibtex_reference_style: author_year
     myst_heading_anchors: 3
     nb_render_markdown_format: myst

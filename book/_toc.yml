@@ -24,6 +24,12 @@ parts:
     chapters:
       - file: rerun
       - file: python
+      - file: chapters/extend
+      - file: api
       - file: speed
       - file: architecture
+  - caption: Sources
+    chapters:
+      - file: provenance
+      - file: citing
       - file: references

@@ -5,7 +5,7 @@ import pytest
 
 import wfcore as wf
 from naive import naive_train
-from toys import TINY, smooth_net, toy_tasks
+from toys import HERE, TINY, smooth_net, toy_tasks
 from wfcore.experiments.catalogue import experiment
 from wfcore.experiments.settings import Settings
 
@@ -60,6 +60,19 @@ def test_a_penalty_reaches_the_weights_and_at_zero_is_the_baseline():
 def test_training_needs_no_jupyter():
     code = (
         "import sys; sys.modules.update(dict.fromkeys(['IPython', 'papermill', 'yaml'])); "
-        f"import wfcore, wfcore.benchmark.steps; wfcore.run('setting1', arms='sgd', seeds=1, **{TINY})"
+        "import wfcore, wfcore.benchmark.steps; "
+        f"wfcore.run('setting1', arms='sgd', seeds=1, **{TINY})"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_kept_weights_give_the_reported_accuracy_also_from_the_cache():
+    tasks = toy_tasks()
+    wf.compare(tasks, smooth_net, ["sgd"], **HERE)  # which caches these runs without their weights
+    for _ in range(2):
+        results = wf.compare(tasks, smooth_net, ["sgd"], keep_weights=True, **HERE)
+        for seed, weights in results.rename({"sgd": "a"}).select("a").weights["a"].items():
+            (model := smooth_net()).load_state_dict(weights)
+            right = model(tasks[1].test.inputs).argmax(1) == tasks[1].test.labels
+            assert results.per_seed("sgd").loc[seed, "task 2"] == 2 * right.sum()
+        assert list(results.weights["sgd"]) == [0, 1]

@@ -69,3 +69,31 @@ def test_a_split_keeps_each_groups_examples():
     for wrong in (5, [0, 1]):
         with pytest.raises(InputError, match="groups of classes"):
             split(digits, wrong)
+
+
+class Items(torch.utils.data.Dataset):
+    def __init__(self, items):
+        self.items = items
+
+    def __len__(self):
+        return len(self.items)
+
+    def __getitem__(self, index):
+        return self.items[index]
+
+
+def test_a_dataset_is_read_in_order_and_leaves_the_random_state_alone():
+    inputs, state = torch.arange(3000.0).view(1500, 2), torch.get_rng_state()
+    dataset = Items([(x.numpy(), index % 7, "more") for index, x in enumerate(inputs)])
+    task = Task("mine", dataset, dataset)
+    torch.testing.assert_close([*task.train], [inputs, torch.arange(1500) % 7])
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+@pytest.mark.parametrize(
+    "items",
+    [[], [(object(), 0)], [(torch.ones(n), 0) for n in (1, 2)], [{"x": 1}], [torch.ones(2, 2)] * 2],
+)
+def test_an_unusable_dataset_is_refused_by_name(items):
+    with pytest.raises(InputError, match="Task 'mine', train"):
+        Task("mine", Items(items), Items(items))

@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from torch import nn
 
-from wfcore.checks import InputError
+from wfcore.checks import InputError, flag
 from wfcore.experiments import catalogue, records
 from wfcore.experiments.arms import BUILT_IN, Arm
 from wfcore.experiments.planning import Plan, choose_arms, make_plan
@@ -17,16 +18,23 @@ from wfcore.reporting.results import Results, published
 from wfcore.tasks import Task
 
 
-def run(experiment: str, **parameters: Any) -> Results:
+def run(experiment: str, *, keep_weights: bool = False, **parameters: Any) -> Results:
     """Run one of the book's experiments, such as "setting1".
 
     The parameters are those of its notebook: `preset`, `arms`, `mu`, `seeds` and the other fields
-    of `Settings`. `arms` may mix built-in names with your own `Arm` objects.
+    of `Settings`. `arms` may mix built-in names with your own `Arm` objects. With
+    `keep_weights`, `results.weights[arm][seed]` is each reported run's final state dict.
+
+    >>> run("setting1", preset="published", arms="sgd, friction").arms
+    ['sgd', 'friction']
     """
     chosen, settings = catalogue.experiment(experiment), Settings.read(parameters)
     if settings.preset != "published":
-        return _results(chosen.name, settings.preset or "quick", *chosen.plan(settings))
-    if extra := [name for name in settings.given() if name not in ("preset", "arms", "workers")]:
+        return _results(
+            chosen.name, settings.preset or "quick", *chosen.plan(settings), keep_weights
+        )
+    given = [*settings.given(), *["keep_weights"] * bool(keep_weights)]
+    if extra := [name for name in given if name not in ("preset", "arms", "workers")]:
         raise InputError(
             f"The published preset trains nothing, so it cannot take {', '.join(extra)}. "
             "Use the preset quick or paper."
@@ -38,6 +46,8 @@ def compare(
     tasks: Sequence[Task],
     model: Callable[[], nn.Module],
     arms: Sequence[Arm | str],
+    *,
+    keep_weights: bool = False,
     **parameters: Any,
 ) -> Results:
     """Tune and compare arms on your own tasks and model.
@@ -47,18 +57,26 @@ def compare(
         model: a class, or another callable with no arguments, that builds a network which returns
             logits. If its `forward` has an argument `task`, it is given the task's index.
         arms: your own `Arm` objects, and the names of built-in ones, which bring their grids.
+        keep_weights: whether `results.weights[arm][seed]` holds each run's final state dict.
         **parameters: the fields of `Options`; by default 3 seeds and 10 epochs a task.
     """
     options = Options.read({"arms": [arms] if isinstance(arms, Arm) else arms, **parameters})
     chosen = choose_arms(options, BUILT_IN)
-    return _results("comparison", "custom", make_plan(Given.of(tasks), model, options), chosen)
+    plan = make_plan(Given.of(tasks), model, options)
+    return _results("comparison", "custom", plan, chosen, keep_weights)
 
 
-def _results(experiment: str, preset: str, plan: Plan, arms: Sequence[Arm]) -> Results:
+def _results(
+    experiment: str, preset: str, plan: Plan, arms: Sequence[Arm], keep_weights: bool
+) -> Results:
+    plan = replace(plan, keep_weights=flag("keep_weights", keep_weights))
     swept = sweep(plan, arms)
     common = {"preset": preset, "protocol": records.describe_protocol(plan)}
     described = {each.arm.name: common | records.record(plan, each) for each in swept}
     results = Results.from_rows(experiment, described, records.tables(plan, swept))
+    if plan.keep_weights:
+        kept = {each.arm.name: {t.seed: t.outcome.weights for t in each.reported} for each in swept}
+        results = replace(results, weights=kept)
     if results.diverged:
         warnings.warn(results.divergence_message(), stacklevel=3)
     return results

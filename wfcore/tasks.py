@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
 
 from wfcore import checks
 from wfcore.checks import InputError
@@ -79,7 +80,12 @@ def as_floats(inputs: Tensor) -> Tensor:
 class Task:
     """A classification task: `train` and `test` are each (inputs, labels), as tensors or arrays.
 
-    Each run holds out its own validation examples from `train`.
+    Either may also be a torch Dataset whose items start with an input and a label. It is read into
+    memory once. Each run holds out its own validation examples from `train`.
+
+    >>> pair = np.zeros((4, 3)), [0, 1, 1, 0]
+    >>> Task("mine", train=pair, test=pair).train.inputs.shape
+    torch.Size([4, 3])
     """
 
     name: str
@@ -102,12 +108,30 @@ class _Derived:
     examples: Examples
 
 
+def _read(where: str, dataset: Any) -> list[Tensor]:
+    """The first two fields of every item."""
+    try:
+        batches = list(DataLoader(dataset, batch_size=1024, generator=torch.Generator()))
+        return [
+            torch.cat([batch[field] for batch in batches] or [torch.empty(0)]) for field in (0, 1)
+        ]
+    except (TypeError, KeyError, IndexError, RuntimeError) as error:
+        raise InputError(
+            f"{where}: each item of the Dataset must start with an input and a label, as tensors "
+            f"of one shape or as numbers. For images, give it the transform ToTensor(). ({error})"
+        ) from error
+
+
 def _checked(where: str, given: Any) -> Examples:
     if isinstance(given, _Derived):
         return given.examples
     pair = (given.stored, given.labels) if isinstance(given, Examples) else given
+    if isinstance(given, Dataset):
+        pair = _read(where, given)
     if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise InputError(f"{where}: needs a pair (inputs, labels), not a {type(given).__name__}.")
+        raise InputError(
+            f"{where}: needs a pair (inputs, labels) or a Dataset, not a {type(given).__name__}."
+        )
     x, y = (
         p.detach().cpu() if isinstance(p, Tensor) else torch.from_numpy(np.array(p)) for p in pair
     )
@@ -127,6 +151,18 @@ def _checked(where: str, given: Any) -> Examples:
 
 def _derived(name: str, task: Task, view: Callable[[Examples], Examples]) -> Task:
     return Task(name, _Derived(view(task.train)), _Derived(view(task.test)))
+
+
+def from_avalanche(benchmark: Any) -> list[Task]:
+    """A task for each experience of an Avalanche benchmark, read without its augmentation."""
+    streams = benchmark.train_stream, benchmark.test_stream
+    if len(streams[0]) != len(streams[1]):
+        raise InputError("The benchmark needs one test experience for each training experience.")
+    tasks = []
+    for number, experiences in enumerate(zip(*streams, strict=True), 1):
+        name = f"experience {number}"
+        tasks.append(Task(name, *(_read(name, each.dataset.eval()) for each in experiences)))
+    return tasks
 
 
 def permuted(task: Task, count: int, seed: int = 0) -> list[Task]:

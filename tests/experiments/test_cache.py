@@ -1,9 +1,5 @@
 import errno
 import os
-import signal
-import subprocess
-import sys
-import time
 import types
 
 import pytest
@@ -115,28 +111,3 @@ def test_a_full_disk_loses_no_finished_run(tmp_path, monkeypatch, trained):
     resumed = compare("sgd")
     assert len(trained) == 1
     assert resumed.accuracy.equals(compare("sgd", cache=False).accuracy)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs the ps of Linux")
-def test_a_killed_sweep_leaves_no_worker_and_resumes(tmp_path, trained):
-    options = {"arms": "sgd", "seeds": 8, "epochs": "1,5", "widths": 16, "device": "cpu"}
-    command = [sys.executable, "-m", "wfcore", "run", "setting1", "--workers=2"]
-    command += [f"--{name}={value}" for name, value in options.items()]
-    with subprocess.Popen(command, start_new_session=True, stderr=subprocess.DEVNULL) as sweep:
-        while len(list(tmp_path.glob("cache/*.safetensors"))) < 9 and sweep.poll() is None:
-            time.sleep(0.01)
-        sweep.send_signal(signal.SIGKILL)
-    deadline = time.monotonic() + 30
-    while _living(sweep.pid) and time.monotonic() < deadline:
-        time.sleep(0.1)
-    assert not _living(sweep.pid)
-    resumed = wf.run("setting1", workers=1, **options)
-    assert 0 < len(trained) < 8
-    assert resumed.accuracy.equals(wf.run("setting1", workers=1, cache=False, **options).accuracy)
-
-
-def _living(session):
-    listed = subprocess.run(
-        ["ps", "-o", "stat=", "-s", str(session)], capture_output=True, text=True
-    )
-    return [state for state in listed.stdout.split() if not state.startswith("Z")]

@@ -1,10 +1,13 @@
 import dataclasses
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import papermill
 import pytest
 
+import wfcore as wf
 from toys import TINY
 from wfcore.experiments.catalogue import EXPERIMENTS
 from wfcore.experiments.settings import Settings
@@ -47,3 +50,14 @@ def test_notebooks_declare_every_setting_that_can_vary(name):
 @pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
 def test_notebooks_are_committed_without_outputs(path):
     assert not any(cell.get("outputs") for cell in json.loads(path.read_bytes())["cells"])
+
+
+def test_a_parameter_file_from_windows_gives_the_same_run(tmp_path):
+    typed = {key.upper(): f"'{value} '" for key, value in TINY.items()} | {"Mu": "5e1"}
+    text = "".join(f"{key}: {value}\r\n" for key, value in typed.items())
+    (tmp_path / "mine.yaml").write_text(text, "utf-8-sig", newline="")
+    command = ["papermill", NOTEBOOKS / "setting1.ipynb", "out.ipynb", "-f", "mine.yaml"]
+    subprocess.run([sys.executable, "-m", *command], cwd=tmp_path, check=True)
+    cached = set((tmp_path / "cache").iterdir())
+    wf.run("setting1", mu=50, **TINY)
+    assert set((tmp_path / "cache").iterdir()) == cached

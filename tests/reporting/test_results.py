@@ -1,12 +1,13 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from toys import made_up
-from wfcore import InputError, Results
+from wfcore import InputError, Results, verification
 from wfcore.reporting import findings, metrics, store
 
 A, B = [[90], [60, 80]], [[90], [70, 84]]
@@ -123,3 +124,20 @@ def test_a_grid_point_with_one_diverged_seed_is_not_on_the_curve():
     ]
     curve = metrics.old_against_new(store.frame("tuning", rows))
     assert curve.index.unique("point").tolist() == ["calm"]
+
+
+def test_results_stored_in_format_1_open_whole():
+    """These files are never regenerated: they stand for what users have stored."""
+    folder = Path(__file__).with_name("format1")
+    results = Results.load(folder)
+    assert results.arms == ["sgd", "friction"]
+    assert verification.altered(results) == []
+    for name in ("curves", "weights"):
+        lines = (folder / f"setting1-float32-{name}.csv").read_bytes().splitlines()
+        assert len(results.tables[name]) == len(lines) - 1 > 0
+    assert results.paired("friction", "sgd").loc["average", "seeds"] == 3
+
+
+def test_the_summary_as_csv_keeps_a_formula_as_text(tmp_path):
+    made_up({"=1+1": [[[90], [50, 80]]]}).to_csv(tmp_path / "table.csv")
+    assert "\n'=1+1,average,65.0," in (tmp_path / "table.csv").read_text("utf-8")

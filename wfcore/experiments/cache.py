@@ -19,7 +19,7 @@ def key(run: Run) -> str:
             (CODE, str(torch.__version__), data),
             (protocol.model, protocol.epochs, protocol.batch_size, protocol.held_out),
             (run.execution, run.method),
-            (run.first_optimizer, run.optimizer, run.seed, run.tested),
+            (run.first_optimizer, run.optimizer, run.seed, run.tested, run.kept),
         ]
     )
 

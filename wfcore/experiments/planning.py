@@ -40,12 +40,14 @@ class Plan:
     grid_seeds: int
     pool: Pool
     cached: bool
+    keep_weights: bool = False
 
     def run(self, arm: Arm, point: Point, seed: int) -> Run:
         method, optimizer = arm.at(point)
         first = optimizer if arm.throughout else self.first_optimizer
         tested = seed not in TUNING_SEEDS
-        return Run(self.protocol, self.execution, method, first, optimizer, seed, tested)
+        kept = self.keep_weights and tested
+        return Run(self.protocol, self.execution, method, first, optimizer, seed, tested, kept)
 
 
 def make_plan(

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import joblib
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from wfcore.checks import InputError
 from wfcore.experiments import cache
@@ -44,13 +45,20 @@ def finished(jobs: Iterable[Job], pool: Pool) -> Iterator[dict[str, Outcome]]:
         else:
             work, where = functools.partial(_in_a_child, os.getpid()), {"n_jobs": pool}
         parallel = joblib.Parallel(**where, return_as="generator_unordered", batch_size=1)
-        yield from parallel(map(joblib.delayed(work), jobs))
+        try:
+            yield from parallel(map(joblib.delayed(work), jobs))
+        except TerminatedWorkerError as error:
+            raise ChildProcessError(
+                "A worker was killed, perhaps for want of memory. Run this again, with fewer "
+                "workers if need be: the runs that had finished are in the cache."
+            ) from error
 
 
 def _train(job: Job) -> dict[str, Outcome]:
     runs = list(job.runs.values())
+    keep = runs[0].kept or len(runs[0].protocol.epochs) == 1
     with _ONE_AT_A_TIME:
-        outcomes = train(runs, job.starts, keep_weights=len(runs[0].protocol.epochs) == 1)
+        outcomes = train(runs, job.starts, keep_weights=keep)
     place = environment(runs[0].execution.device)
     return {n: replace(o, environment=place) for n, o in zip(job.runs, outcomes, strict=True)}
 

@@ -21,7 +21,7 @@ def execute(runs: Sequence[Run], pool: Pool, label: str, *, cached: bool = True)
     """The outcome of each run. Shared first tasks, and repeated runs, are trained once."""
     store = _Store(cached)
     names = [store.name(run) for run in runs]
-    missing = {name: run for name, run in zip(names, runs, strict=True) if not store.has(name)}
+    missing = {n: run for n, run in zip(names, runs, strict=True) if not store.has(n, run.kept)}
     firsts = {store.name(first): first for run in missing.values() if (first := run.first_task())}
     firsts = {name: run for name, run in firsts.items() if not store.has(name)}
     _train_all(firsts, store, pool, f"{label}, first task")
@@ -30,7 +30,7 @@ def execute(runs: Sequence[Run], pool: Pool, label: str, *, cached: bool = True)
 
 
 class _Store:
-    """Outcomes by name. Weights stay on disk, unless their run is not cached."""
+    """Outcomes by name. Weights stay on disk, unless their run is kept or is not cached."""
 
     def __init__(self, cached: bool) -> None:
         self.cached = cached
@@ -53,15 +53,16 @@ class _Store:
     def _on_disk(self, name: str) -> bool:
         return self.cached and not name.startswith(UNKEYED)
 
-    def has(self, name: str) -> bool:
-        if name not in self.outcomes and self._on_disk(name) and (outcome := cache.load(name)):
+    def has(self, name: str, kept: bool = False) -> bool:
+        unread = name not in self.outcomes and self._on_disk(name)
+        if unread and (outcome := cache.load(name, weights=kept)):
             self.outcomes[name] = outcome
         return name in self.outcomes
 
-    def put(self, name: str, outcome: Outcome) -> None:
+    def put(self, name: str, outcome: Outcome, kept: bool) -> None:
         if self._on_disk(name):
             cache.store(name, outcome)
-            outcome = replace(outcome, weights={})
+            outcome = outcome if kept else replace(outcome, weights={})
         self.outcomes[name] = outcome
 
     def start_of(self, run: Run) -> Outcome | None:
@@ -84,7 +85,7 @@ def _train_all(runs: dict[str, Run], store: _Store, pool: Pool, label: str) -> N
         )
         for outcomes in finished(jobs, pool):
             for name, outcome in outcomes.items():
-                store.put(name, outcome)
+                store.put(name, outcome, runs[name].kept)
             progress.update(len(outcomes))
 
     with tqdm(total=len(runs), desc=label, unit="run", smoothing=0) as progress:
@@ -104,7 +105,7 @@ def _kind(run: Run) -> tuple[object, ...]:
     ]
     optimizers = run.first_optimizer.name, run.optimizer.name
     shared = run.first_task() is not None
-    return type(run.method), *values, *optimizers, shared, run.protocol.epochs, run.tested
+    return type(run.method), *values, *optimizers, shared, run.protocol.epochs, run.tested, run.kept
 
 
 def _jobs(runs: dict[str, Run]) -> Iterator[list[str]]:

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 import papermill
 import yaml
@@ -11,6 +12,8 @@ import yaml
 from wfcore.checks import InputError
 from wfcore.publishing import pages
 from wfcore.publishing.record import repository
+
+COLAB = "https://colab.research.google.com"
 
 
 def execute(notebook: Path, output: Path) -> None:
@@ -29,6 +32,15 @@ def execute(notebook: Path, output: Path) -> None:
     papermill.iorw.write_ipynb(executed, str(output))
 
 
+def with_buttons(config: dict[str, Any]) -> dict[str, Any]:
+    """The repository's address is the one setting: the buttons follow from it."""
+    address = (config["repository"]["url"] or "").strip().rstrip("/").removesuffix(".git")
+    config["repository"]["url"] = address
+    config["launch_buttons"] = {"colab_url": COLAB if address else ""}
+    config["html"] = {"use_repository_button": bool(address), "use_edit_page_button": bool(address)}
+    return config
+
+
 def build() -> Path:
     """Returns the front page."""
     root = repository()
@@ -43,7 +55,7 @@ def build() -> Path:
     for name, figure in pages.figures().items():
         figure.savefig(book / "generated" / f"{name}.png")
 
-    config = yaml.safe_load((book / "_config.yml").read_text("utf-8"))
+    config = with_buttons(yaml.safe_load((book / "_config.yml").read_text("utf-8")))
     config["parse"]["myst_substitutions"] = pages.substitutions()
     (book / "generated" / "config.yml").write_text(yaml.safe_dump(config), "utf-8")
     command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]

@@ -5,7 +5,16 @@ from typing import Any
 import pandas as pd
 
 from wfcore.folders import results_folder
-from wfcore.reporting import costs, findings, paper, sequence_claims, store, tables, timings
+from wfcore.reporting import (
+    costs,
+    findings,
+    paper,
+    provenance,
+    sequence_claims,
+    store,
+    tables,
+    timings,
+)
 from wfcore.reporting.figures import beside_the_paper, headline
 from wfcore.reporting.results import Results, published
 from wfcore.reporting.statistics import BAND, Interval
@@ -74,23 +83,6 @@ def _float32_check(experiments: dict[str, Results]) -> str:
     return tables.to_markdown(findings.differences(both, pairs, "bfloat16 minus float32"))
 
 
-def _provenance(experiments: dict[str, Results]) -> str:
-    rows = {}
-    for name, results in experiments.items():
-        records = results.records.values()
-        places = [place for record in records for place in record["environments"]]
-        facts = {
-            "seeds": [str(len(record["seeds"])) for record in records],
-            "products": [record["precision"] for record in records],
-            "device": [place["device"] for place in places],
-            "torch": [place["torch"] for place in places],
-        }
-        seconds = sorted(record["seconds_a_run"] for record in records)
-        rows[f"`{name}`"] = {key: ", ".join(dict.fromkeys(v)) for key, v in facts.items()}
-        rows[f"`{name}`"]["seconds a run"] = f"{seconds[0]:.0f} to {seconds[-1]:.0f}"
-    return tables.to_markdown(pd.DataFrame(list(rows.values()), pd.Index(rows, name="experiment")))
-
-
 def _side_by_side(parts: dict[str, pd.DataFrame]) -> str:
     """One table from the same table of each setting."""
     columns = {f"{key}: {c}": table[c] for key, table in parts.items() for c in table.columns}
@@ -121,7 +113,9 @@ def substitutions() -> dict[str, Any]:
         "like_for_like": _side_by_side({k: findings.like_for_like(r) for k, r in settings.items()}),
         "float32_check": _float32_check(experiments),
         "speed": timings.headline(measured),
-        "provenance": _provenance(experiments),
+        "provenance": provenance.runs(experiments),
+        "classic_provenance": provenance.studies(),
+        "data_provenance": provenance.data(experiments),
         "timings": "\n\n".join(
             f"On {device}, with torch {rows['torch'].iloc[0]}; the longest warm-up, compilation "
             f"included, took {rows['warm_up_seconds'].max():.0f} s:\n\n"

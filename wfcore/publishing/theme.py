@@ -1,4 +1,4 @@
-"""A Sphinx extension that makes the stock theme work offline and without script errors."""
+"""A Sphinx extension that makes the stock theme work offline, and its buttons lead somewhere."""
 
 from typing import Any
 
@@ -12,6 +12,16 @@ def _without_thebe(app: Any, page: str, template: str, context: dict[str, Any], 
     context["script_files"][:] = [s for s in context["script_files"] if not mentions_thebe(s)]
 
 
+def _to_the_notebooks(
+    app: Any, page: str, template: str, context: dict[str, Any], tree: Any
+) -> None:
+    """The executed copies in book/chapters/ are not in the repository."""
+    for group in context.get("header_buttons", ()):
+        for button in (group, *group.get("buttons", ())):
+            if "url" in button:
+                button["url"] = button["url"].replace("/book/chapters/", "/notebooks/")
+
+
 def _bundled_mathjax(app: Any) -> None:
     """The SVG build has every TeX package inside it, and needs no font files."""
     app.config.mathjax_path = app.config.mathjax_path.replace("tex-chtml", "tex-svg-full")
@@ -20,4 +30,5 @@ def _bundled_mathjax(app: Any) -> None:
 def setup(app: Any) -> dict[str, bool]:
     app.connect("builder-inited", _bundled_mathjax, priority=900)
     app.connect("html-page-context", _without_thebe, priority=900)
+    app.connect("html-page-context", _to_the_notebooks, priority=900)
     return {"parallel_read_safe": True}

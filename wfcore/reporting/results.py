@@ -1,7 +1,8 @@
 """The object that `run`, `compare` and `published` return."""
 
+import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,8 @@ class Results:
     experiment: str
     records: store.Records
     tables: store.Tables
+    weights: Mapping[str, Mapping[int, Any]] = field(default_factory=dict)
+    """State dicts by arm and seed, from `keep_weights=True`. `save` does not write them."""
 
     @classmethod
     def from_rows(
@@ -58,7 +61,8 @@ class Results:
         """Only these arms, in this order."""
         names = [choice("arm", arm, self.arms) for arm in arms]
         frames = {name: t[t["arm"].isin(names)] for name, t in self.tables.items()}
-        return Results(self.experiment, {name: self.records[name] for name in names}, frames)
+        weights = {name: self.weights[name] for name in names if name in self.weights}
+        return Results(self.experiment, {n: self.records[n] for n in names}, frames, weights)
 
     def rename(self, names: Mapping[str, str]) -> "Results":
         """The same results, with each arm that is a key of `names` renamed."""
@@ -69,8 +73,10 @@ class Results:
         rows = {
             k: t.assign(arm=t["arm"].map(new)).to_dict("records") for k, t in self.tables.items()
         }
-        return Results.from_rows(
-            self.experiment, {new[a]: r for a, r in self.records.items()}, rows
+        records = {new[arm]: record for arm, record in self.records.items()}
+        weights = {new[arm]: seeds for arm, seeds in self.weights.items()}
+        return dataclasses.replace(
+            Results.from_rows(self.experiment, records, rows), weights=weights
         )
 
     def __add__(self, other: "Results") -> "Results":
@@ -83,7 +89,8 @@ class Results:
             name: pd.concat([table, other.tables[name]], ignore_index=True)
             for name, table in self.tables.items()
         }
-        return Results(self.experiment, self.records | other.records, frames)
+        weights = {**self.weights, **other.weights}
+        return Results(self.experiment, self.records | other.records, frames, weights)
 
     def protocol(self) -> dict[str, Any]:
         """The data, model and schedule of all the arms. Fails if they do not share one."""
@@ -145,6 +152,10 @@ class Results:
         if path is not None:
             Path(path).write_text(text, encoding="utf-8")
         return text
+
+    def to_csv(self, path: str | Path) -> None:
+        """Write `summary`, with a row for each arm and metric."""
+        Path(path).write_bytes(store.as_csv(self.summary().reset_index()))
 
     def plot(self, path: str | Path | None = None) -> "Figure":
         """Final accuracy by arm and task, also written to `path` (.png, .pdf or .svg)."""
@@ -209,5 +220,9 @@ def _intervals(per_seed: pd.DataFrame, centre: str) -> pd.DataFrame:
 
 
 def published(experiment: str) -> Results:
-    """The runs that the book shows. Nothing is trained."""
+    """The runs that the book shows. Nothing is trained.
+
+    >>> published("setting1").per_seed("friction").index.tolist()
+    [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+    """
     return Results.load(results_folder(), experiment)

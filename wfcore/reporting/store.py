@@ -43,7 +43,7 @@ def _path(folder: Path, experiment: str, table: str) -> Path:
     return folder / (f"{experiment}.csv" if table == "accuracy" else f"{experiment}-{table}.csv")
 
 
-def _csv(table: pd.DataFrame) -> bytes:
+def as_csv(table: pd.DataFrame) -> bytes:
     safe = table.assign(arm=table["arm"].map(lambda name: _FORMULA.sub("'", name)))
     text: str = safe.to_csv(index=False, lineterminator="\n")
     return text.encode()
@@ -52,12 +52,12 @@ def _csv(table: pd.DataFrame) -> bytes:
 def checksum(arm: str, record: dict[str, Any], tables: Tables) -> str:
     """The SHA-256 of one arm's record and rows, which `wfcore verify` checks."""
     content = json.dumps({k: v for k, v in record.items() if k != "sha256"}, sort_keys=True)
-    rows = (_csv(tables[name][tables[name]["arm"] == arm]) for name in COLUMNS)
+    rows = (as_csv(tables[name][tables[name]["arm"] == arm]) for name in COLUMNS)
     return hashlib.sha256(b"".join([content.encode(), *rows])).hexdigest()
 
 
 def write(folder: Path, experiment: str, records: Records, tables: Tables) -> None:
-    files = {_path(folder, experiment, name): _csv(tables[name]) for name in COLUMNS}
+    files = {_path(folder, experiment, name): as_csv(tables[name]) for name in COLUMNS}
     text = json.dumps({"format": FORMAT, "arms": records}, indent=1)
     # Lists of numbers go on one line each, which makes the file a third as long.
     text = re.sub(r"\[\n[-\d\s,.e+]*\]", lambda found: json.dumps(json.loads(found[0])), text)

@@ -85,6 +85,8 @@ class Run:
     seed: int
     tested: bool = True
     """False for a tuning run, which is scored only at its end, and never on test data."""
+    kept: bool = False
+    """Whether its final weights are wanted. Those of a single task are always kept."""
 
     def optimizer_in(self, task: int) -> Optimizer:
         return self.optimizer if task > 0 else self.first_optimizer
@@ -95,7 +97,7 @@ class Run:
             return None
         protocol = dataclasses.replace(self.protocol, epochs=self.protocol.epochs[:1])
         return dataclasses.replace(
-            self, protocol=protocol, method=Plain(), optimizer=self.first_optimizer
+            self, protocol=protocol, method=Plain(), optimizer=self.first_optimizer, kept=False
         )
 
     def seed_for(self, purpose: str, task: int = 0) -> int:
@@ -119,4 +121,4 @@ class Outcome:
     """How each task's step really ran."""
     environment: dict[str, Any] = field(default_factory=dict)
     weights: Tensors = field(default_factory=dict)
-    """The final state dict, kept only for a first task that other runs continue from."""
+    """The final state dict, of a first task that other runs continue from, or of a kept run."""

@@ -1,0 +1,59 @@
+"""Where the published numbers came from, as Markdown, read from their records."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from wfcore.folders import results_folder
+from wfcore.reporting import tables
+from wfcore.reporting.results import Results
+
+
+def _places(environments: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    places = pd.DataFrame(list(environments))[["device", "torch", "commit"]].fillna("unknown")
+    places["commit"] = places["commit"].str.replace(r"^(\w{7})\w*(.*)", r"`\1\2`", regex=True)
+    return {column: ", ".join(values.unique()) for column, values in places.items()}
+
+
+def _table(rows: Mapping[str, Mapping[str, Any]], title: str) -> str:
+    return tables.to_markdown(pd.DataFrame(list(rows.values()), pd.Index(rows, name=title)))
+
+
+def runs(experiments: Mapping[str, Results]) -> str:
+    """A table for each experiment, with a row for each arm."""
+    parts = []
+    for name, results in experiments.items():
+        rows = {
+            f"`{arm}`": {
+                "seeds": len(record["seeds"]),
+                "points": max(1, len(record["points"])),
+                "seconds a run": f"{record['seconds_a_run']:.0f}",
+                "products": record["precision"],
+                **_places(record["environments"]),
+            }
+            for arm, record in results.records.items()
+        }
+        parts.append(f"**`{name}`**\n\n{_table(rows, 'arm')}")
+    return "\n\n".join(parts)
+
+
+def studies() -> str:
+    files = sorted((results_folder() / "classic").glob("*.json"))
+    rows = {
+        f"`{record['notebook']}`": {key: record[key] for key in ("seeds", "seconds")}
+        | _places([record["environment"]])
+        for record in (json.loads(file.read_bytes()) for file in files)
+    }
+    return _table(rows, "notebook")
+
+
+def data(experiments: Mapping[str, Results]) -> str:
+    """The files that Setting 1 read. The other experiments read the same ones."""
+    rows = {
+        f"{task}, `{file}`": {"SHA-256 begins": f"`{checksum[:16]}`"}
+        for task, files in experiments["setting1"].protocol()["data"].items()
+        for file, checksum in files.items()
+    }
+    return _table(rows, "file")
