@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import nn
 from torch.nn.functional import cross_entropy, pad, unfold
+from torch.nn.utils import prune
 from torch.utils._pytree import tree_leaves
 
 from naive import naive_tasks
@@ -209,3 +210,55 @@ def test_bad_input_is_refused_and_loses_nothing():
         CurvatureFriction(torch.optim.SGD(model.parameters(), 0.1), smooth_net())
     with pytest.raises(InputError, match="8,192"):
         sgd(nn.Linear(9000, 2))
+
+
+class OwnLinear(nn.Linear):
+    def forward(self, x):
+        return (x if x.abs().max() < 100 else x / 255) @ self.weight.T + self.bias
+
+
+def twice_named():
+    shared = nn.Linear(20, 20)
+    model = nn.Sequential(OwnLinear(6, 20), shared, nn.Tanh(), shared, nn.Linear(20, 3))
+    model.extend([nn.Linear(3, 3), nn.Linear(3, 3)])
+    model[-1].weight = model[-2].weight
+    return model
+
+
+def test_odd_layers_get_the_same_friction_from_the_method_and_the_optimizer():
+    run = make(methods.CurvatureFriction("real", 88, 3), model=twice_named)
+    torch.manual_seed(run.seed_for("weights"))
+    model = twice_named()
+    optimizer = sgd(model, mu=3)
+    for _, (x, y), batches in naive_tasks(run):
+        for rows in batches:
+            optimizer.zero_grad()
+            cross_entropy(model(x[rows]), y[rows]).backward()
+            optimizer.step()
+        consolidate(optimizer, x)
+    assert_same(outcomes(run)[0], model, "eager")
+
+
+def test_tokens_and_lazy_layers_are_consolidated_in_inference_mode():
+    model = nn.Sequential(nn.Embedding(9, 4), nn.LayerNorm(4), nn.LazyLinear(2))
+    optimizer, tokens = sgd(model), torch.randint(9, (20, 5))
+    take_step(optimizer, model, tokens)
+    with torch.inference_mode():
+        consolidate(optimizer, tokens)
+    take_step(optimizer, model, tokens)
+    assert [[*kind] for kind in optimizer.sums.values()] == [
+        ["2.weight"],
+        ["0.weight", "1.weight", "1.bias"],
+    ]
+
+
+def test_a_renamed_weight_is_refused_and_a_removed_layer_is_not():
+    model, x = smooth_net(), torch.randn(30, 6)
+    optimizer = sgd(model)
+    optimizer.consolidate(x)
+    del model[2]
+    optimizer.load_state_dict(optimizer.state_dict())
+    take_step(optimizer, model, x)
+    prune.l1_unstructured(model[0], "weight", 0.1)
+    with pytest.raises(InputError, match="Prune"):
+        take_step(optimizer, model, x)

@@ -3,9 +3,11 @@
 import contextlib
 import inspect
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import Any
 
 from torch import Tensor, nn
+from torch.func import functional_call
 
 MOST_WEIGHTS = 100_000_000
 
@@ -13,6 +15,32 @@ MOST_WEIGHTS = 100_000_000
 def task_keywords(model: nn.Module, task: int) -> dict[str, int]:
     """A model asks for the task's index by giving `forward` an argument named `task`."""
     return {"task": task} if "task" in inspect.signature(model.forward).parameters else {}
+
+
+def ties(model: nn.Module) -> dict[str, str]:
+    """For each tensor that another layer holds too: its name here, and the name it is listed by."""
+    listed = {id(t): name for name, t in chain(model.named_parameters(), model.named_buffers())}
+    held = (
+        pair
+        for prefix, part in model.named_modules()
+        for named in (part.named_parameters, part.named_buffers)
+        for pair in named(prefix, recurse=False, remove_duplicate=False)
+    )
+    return {name: listed[id(t)] for name, t in held if name != listed[id(t)]}
+
+
+def call(
+    model: nn.Module,
+    tensors: dict[str, Tensor],
+    inputs: Tensor,
+    keywords: dict[str, Any],
+    tied: dict[str, str] | None = None,
+) -> Any:
+    """The model's outputs with `tensors` in place of its own. `tied` is `ties(model)`, if known."""
+    tied = ties(model) if tied is None else tied
+    tensors = tensors | {name: tensors[first] for name, first in tied.items() if first in tensors}
+    # torch's own tying does not put back the parameters of a layer that has two names.
+    return functional_call(model, tensors, (inputs,), keywords, tie_weights=False)
 
 
 @contextlib.contextmanager

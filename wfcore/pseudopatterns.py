@@ -135,10 +135,11 @@ KINDS: dict[str, type[Noise]] = {
 def noise(kind: str, inputs: Tensor, labels: Tensor | None = None) -> Noise:
     """A source of the named kind, for a task with these inputs. One kind uses labels."""
     source = KINDS[choice("noise", kind, KINDS)]
-    if inputs.ndim < 2 or not len(inputs) or not inputs.is_floating_point():
+    if inputs.ndim < 2 or not len(inputs):
+        raise InputError(f"Noise needs a row for each example, not the shape {[*inputs.shape]}.")
+    if not inputs.is_floating_point() and (source is not Real or inputs.dtype == torch.uint8):
         raise InputError(
-            "Noise needs floating-point inputs with a row for each example, not "
-            f"{inputs.dtype} of shape {tuple(inputs.shape)}."
+            f'Noise needs floating-point inputs, not {inputs.dtype}. For tokens, use noise "real".'
         )
     if not inputs.isfinite().all():
         raise InputError("Noise needs finite inputs, and these hold NaN or infinity.")

@@ -10,12 +10,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call, vjp
+from torch.func import vjp
 
 from wfcore.checks import InputError, choice
 from wfcore.curvature import squares
 from wfcore.curvature.layers import Tensors, each_output, names_in, signals
-from wfcore.models import evaluating
+from wfcore.models import call, evaluating
 
 MOST_FULL = 10_000
 
@@ -56,7 +56,7 @@ class Products(Hessian):
 
     def times(self, vector: Tensors) -> Tensors:
         def outputs(weights: Tensors) -> Any:
-            return functional_call(self.model, weights, (self.values,), self.keywords)
+            return call(self.model, weights, self.values, self.keywords)
 
         y, transposed = vjp(outputs, self.centre)[:2]
         # Transposing J^T gives J, also for the layers that have no forward-mode derivative.

@@ -17,7 +17,7 @@ from wfcore.wrapper import Wrapper
 
 
 class CurvatureFriction(Wrapper):
-    """Scale the step of any optimizer, layer by layer: [W b] <- [W b] + step (I + mu S)^-1.
+    """Scale the step of an optimizer, layer by layer: [W b] <- [W b] + step (I + mu S)^-1.
 
     S holds the directions of a layer's input that the earlier tasks use. It is zero, and this is
     the wrapped optimizer, until `consolidate` is called at the end of a task. Parameters outside
@@ -47,6 +47,8 @@ class CurvatureFriction(Wrapper):
                 "CurvatureFriction takes an optimizer, its model and mu; "
                 f"in the model's place it was given a {type(model).__name__}."
             )
+        if isinstance(optimizer, torch.optim.LBFGS):
+            raise TypeError("LBFGS diverges when its steps are turned. Wrap SGD or Adam.")
         # torch.compile's wrapper would rename the parameters, and skip the hooks on the layers.
         self.model: nn.Module = getattr(model, "_orig_mod", model)
         resistance.layers_of(self.model)
@@ -78,14 +80,15 @@ class CurvatureFriction(Wrapper):
             noise: the kind of noise that stands for them; see `wfcore.pseudopatterns`.
             patterns: how many pseudopatterns to draw.
             generator: a CPU generator for the noise; by default torch's global one.
-            **keywords: passed to the model, such as the task's index.
+            **keywords: passed to the model alike for every input, such as the task's index.
         """
         for given in (inputs, inputs if labels is None else labels):
             if not isinstance(given, Tensor):
                 raise InputError(f"consolidate takes tensors, not a {type(given).__name__}.")
         source = pseudopatterns.noise(noise, as_floats(inputs), labels)
         drawn = source.sample(count("patterns", patterns, pseudopatterns.MOST_PATTERNS), generator)
-        drawn = drawn.to(next(self.model.parameters()).device)
+        first = next(self.model.parameters())
+        drawn = drawn.to(first) if drawn.is_floating_point() else drawn.to(first.device)
         sums = resistance.consolidated(self._placed(), self.model, drawn, **keywords)
         if not all(values.isfinite().all() for values in tree_leaves(sums)):
             raise InputError("The model gives NaN or infinity on this noise, so nothing was kept.")
@@ -99,6 +102,18 @@ class CurvatureFriction(Wrapper):
             for kind, sums in self.sums.items()
         }
 
+    def _require_the_same_names(self, sums: Sums) -> None:
+        """S is kept by name, so a renamed parameter would lose its friction. A layer may go."""
+        weights, parts = dict(self.model.named_parameters()), dict(self.model.named_modules())
+        names = [name for kind in sums.values() for name in kind]
+        lost = [name for name in names if name not in weights]
+        renamed = [name for name in lost if name.rpartition(".")[0] in parts]
+        if renamed or (lost and lost == names):
+            raise InputError(
+                f"The curvature is for {(renamed or lost)[0]!r}, which the model lacks. "
+                "Prune, wrap or rename layers before the first call of consolidate."
+            )
+
     def _mus(self) -> dict[str, float]:
         """By name, for the model's parameters that train."""
         groups = zip(self.param_groups, self._group_mus(), strict=True)
@@ -110,6 +125,7 @@ class CurvatureFriction(Wrapper):
         weights, mus = dict(self.model.named_parameters()), self._mus()
         key = mus, [w.device for w in weights.values()]
         if self._gates is None or self._gates[0] != key:
+            self._require_the_same_names(self.sums)
             self._gates = key, resistance.gates(self._placed(), weights, mus)
         acting = any(mus.values()) and any(self._gates[1].values())
         before = {name: weights[name].detach().clone() for name in mus if acting}
@@ -127,8 +143,7 @@ class CurvatureFriction(Wrapper):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Load a saved state. One saved without curvature keeps the present S."""
-        sums, weights = state_dict.get("curvature", self.sums), dict(self.model.named_parameters())
-        if strangers := [name for part in sums.values() for name in part if name not in weights]:
-            raise InputError(f"The saved curvature is for {strangers[0]!r}, which the model lacks.")
+        sums = state_dict.get("curvature", self.sums)
+        self._require_the_same_names(sums)
         super().load_state_dict({k: v for k, v in state_dict.items() if k != "curvature"})
         self.sums, self._gates = tree_map(torch.clone, sums), None

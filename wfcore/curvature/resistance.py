@@ -15,7 +15,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call
+from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from wfcore.checks import InputError
@@ -36,6 +36,7 @@ def layers_of(model: nn.Module) -> dict[str, Layer]:
         name: part
         for name, part in model.named_modules()
         if isinstance(part, Layer)
+        and not nn.parameter.is_lazy(part.weight)
         and all(owners[id(w)] == 1 for w in (part.weight, part.bias) if w is not None)
     }
     for name, layer in layers.items():
@@ -94,18 +95,28 @@ def _rows(layer: Layer, inputs: Tensor) -> Tensor:
     return patches.movedim(-layer.weight.ndim + 1, -1).reshape(-1, size)
 
 
-@torch.enable_grad()  # type: ignore[no-untyped-call]
+class _Watching(TorchFunctionMode):
+    """Notes each tensor that is given to a torch function."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.seen: set[int] = set()
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        self.seen.update(map(id, tree_leaves((args, kwargs))))
+        return function(*args, **(kwargs or {}))
+
+
+@torch.no_grad()
 def _used(model: nn.Module, inputs: Tensor, keywords: dict[str, Any]) -> Tensors:
-    """The parameters that the outputs depend on, frozen or not."""
-    weights = {name: w.detach().requires_grad_() for name, w in model.named_parameters()}
-    # cuDNN refuses to differentiate a recurrent layer in evaluation mode.
-    with torch.backends.cudnn.flags(enabled=False):
-        outputs = functional_call(model, weights, (inputs,), keywords)
-        totals = [y.sum() for y in tree_leaves(outputs) if getattr(y, "requires_grad", False)]
-        slopes = torch.autograd.grad(totals, list(weights.values()), allow_unused=True)
-    return {
-        k: w for (k, w), slope in zip(weights.items(), slopes, strict=True) if slope is not None
-    }
+    """The parameters that a forward pass reads. Those inside TorchScript count, unseen."""
+    with _Watching() as watching:
+        model(inputs, **keywords)
+    scripts = (part for part in model.modules() if isinstance(part, torch.jit.ScriptModule))
+    seen = watching.seen | {id(w) for part in scripts for w in part.parameters()}
+    return {name: w for name, w in model.named_parameters() if id(w) in seen}
 
 
 def gates(sums: Sums, weights: Mapping[str, Tensor], mus: Mapping[str, float]) -> Sums:

@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call, vjp, vmap
+from torch.func import vjp, vmap
 
 from wfcore.checks import InputError
 from wfcore.curvature.layers import Directions, Tensors, names_in, signals
-from wfcore.models import evaluating
+from wfcore.models import call, evaluating
 
 BATCH = 500
 # Gradients of single examples are held this many values at a time.
@@ -113,7 +113,7 @@ def example_gradients(
 
     def gradients(example: Tensor, vectors: Tensor) -> Tensors:
         def output(weights: Tensors) -> Any:
-            return functional_call(model, weights | fixed, (example[None],), keywords).flatten()
+            return call(model, weights | fixed, example[None], keywords).flatten()
 
         pull = vjp(output, weights)[1]
         slopes = [pull(vector)[0] for vector in vectors]
@@ -125,5 +125,10 @@ def example_gradients(
         yield from map(gradients, inputs, vectors)
         return
     size = max(1, MOST_VALUES // sum(w.numel() for w in weights.values()) // vectors.shape[1])
-    for part in map(vmap(gradients), inputs.split(size), vectors.split(size)):
-        yield {name: g.flatten(0, 1) for name, g in part.items()}
+    for part in zip(inputs.split(size), vectors.split(size), strict=True):
+        try:
+            found = vmap(gradients)(*part)
+        except RuntimeError:  # as for a branch on the data; a fault of the model's own comes again
+            yield from map(gradients, *part)
+        else:
+            yield {name: g.flatten(0, 1) for name, g in found.items()}

@@ -4,17 +4,18 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
+import cloudpickle
 from distributed import Client
 from joblib._dask import DaskDistributedBackend
 
-# joblib keeps twice this many jobs with the scheduler.
-WIDTH = 128
+# How much may wait at the scheduler. A job carries a user's own tasks with it.
+MOST_JOBS, MOST_BYTES = 256, 2**31
 
 
 class _Backend(DaskDistributedBackend):  # type: ignore[misc]
     def effective_n_jobs(self, n_jobs: int) -> int:
         """Not the number of workers: more may join, and with one joblib would train here."""
-        return WIDTH
+        return MOST_JOBS
 
     def submit(self, func: Any, callback: Any = None) -> Any:
         """joblib would wait for ever on a job that Dask gives up, as one that kills its workers."""
@@ -24,6 +25,8 @@ class _Backend(DaskDistributedBackend):  # type: ignore[misc]
 
 
 @contextlib.contextmanager
-def backend(address: str) -> Iterator[Any]:
+def connected(address: str, job: Any) -> Iterator[dict[str, Any]]:
+    """The arguments of `joblib.Parallel`, for jobs of about this one's size."""
+    waiting = min(MOST_JOBS, max(2, MOST_BYTES // len(cloudpickle.dumps(job))))
     with Client(address, timeout=10, set_as_default=False) as client:
-        yield _Backend(client=client)
+        yield {"backend": _Backend(client=client), "pre_dispatch": waiting}

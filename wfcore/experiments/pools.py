@@ -5,8 +5,9 @@ import functools
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import joblib
@@ -32,7 +33,7 @@ class Job(NamedTuple):
     starts: list[Outcome | None]
 
 
-def finished(jobs: Iterable[Job], pool: Pool) -> Iterator[dict[str, Outcome]]:
+def finished(jobs: Iterator[Job], pool: Pool) -> Iterator[dict[str, Outcome]]:
     """Each job's outcomes, as it ends. A local worker that finds other code returns none."""
     if pool == 1:
         yield from map(_train, jobs)
@@ -41,7 +42,8 @@ def finished(jobs: Iterable[Job], pool: Pool) -> Iterator[dict[str, Outcome]]:
         if isinstance(pool, str):
             from wfcore.experiments import cluster  # an optional extra
 
-            work, where = _on_a_cluster, {"backend": stack.enter_context(cluster.backend(pool))}
+            jobs = chain([first := next(jobs)], jobs)
+            work, where = _on_a_cluster, stack.enter_context(cluster.connected(pool, first))
         else:
             work, where = functools.partial(_in_a_child, os.getpid()), {"n_jobs": pool}
         parallel = joblib.Parallel(**where, return_as="generator_unordered", batch_size=1)

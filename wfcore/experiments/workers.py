@@ -90,7 +90,7 @@ def _train_all(runs: dict[str, Run], store: _Store, pool: Pool, label: str) -> N
 
     with tqdm(total=len(runs), desc=label, unit="run", smoothing=0) as progress:
         keyed = [names for names in _jobs(runs) if not names[0].startswith(UNKEYED)]
-        if isinstance(pool, str) or (device == "cpu" and len(keyed) > 1):
+        if keyed and (isinstance(pool, str) or (device == "cpu" and len(keyed) > 1)):
             train_in(pool, keyed)
         train_in(1, [names for names in _jobs(runs) if names[0] not in store.outcomes])
 

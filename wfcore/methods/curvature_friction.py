@@ -9,6 +9,7 @@ from torch.overrides import TorchFunctionMode
 
 from wfcore.checks import number
 from wfcore.curvature import resistance, squares
+from wfcore.curvature.layers import names_in
 from wfcore.methods.base import Stage, Step, Tensors
 from wfcore.methods.noisy import Noisy
 from wfcore.models import task_keywords
@@ -58,8 +59,12 @@ def _quicker_on_inputs(stage: Stage, gates: Tensors) -> list[str]:
         return []
     inputs = stage.examples.take(torch.arange(min(8, len(stage.examples)))).inputs
     simple = squares.outer_products(stage.model, inputs, task_keywords(stage.model, stage.task))
-    weights = dict(stage.model.named_parameters())
-    return [name for name in gates if name in simple and stage.batch_size < len(weights[name])]
+    wide = [
+        names_in(name)[0]
+        for name, layer in stage.model.named_modules()
+        if type(layer) is nn.Linear and stage.batch_size < layer.out_features
+    ]
+    return [name for name in wide if name in gates and name in simple]
 
 
 class _GatedInputs(TorchFunctionMode):

@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_map
 
 from wfcore.methods import Method, Plain, Stage, Tensors
 from wfcore.methods.base import hyperparameters
-from wfcore.models import task_keywords
+from wfcore.models import task_keywords, ties
 from wfcore.tasks import Examples
 from wfcore.training import measure
 from wfcore.training.run import Outcome, Run
@@ -114,7 +114,8 @@ class Learner:
         self.adopt(carry)
         bfloat16 = self.run.execution.precision == "bfloat16"
         wants_task = bool(task_keywords(self.model, task))
-        return Recipe(self.model, method, optimizer.name, task, wants_task, bfloat16, False), carry
+        tied = ties(self.model)
+        return Recipe(self.model, method, optimizer.name, task, wants_task, bfloat16, tied), carry
 
     def adopt(self, carry: Carry) -> None:
         """Make the model and state views of `carry`, so that they follow each step."""

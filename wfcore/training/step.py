@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call, grad, vmap
+from torch.func import grad, vmap
 from torch.optim.adam import adam
 from torch.utils._pytree import tree_leaves, tree_map
 
 from wfcore.methods import Method, Step, Tensors
+from wfcore.models import call
 from wfcore.tasks import as_floats
 
 
@@ -22,7 +23,8 @@ class Recipe(NamedTuple):
     task: int
     wants_task: bool
     bfloat16: bool
-    stacked: bool
+    ties: dict[str, str]
+    stacked: bool = False
 
 
 class Carry(NamedTuple):
@@ -103,9 +105,8 @@ def _forward(
     buffers = {name: buffer.clone() for name, buffer in carry.buffers.items()}
     keywords = {"task": recipe.task if task is None else task} if recipe.wants_task else {}
     with products_in(inputs.device, recipe.bfloat16):
-        logits = functional_call(
-            recipe.model, {**weights, **carry.frozen, **buffers}, (as_floats(inputs),), keywords
-        )
+        tensors = {**weights, **carry.frozen, **buffers}
+        logits = call(recipe.model, tensors, as_floats(inputs), keywords, recipe.ties)
     return (logits.float() if recipe.bfloat16 else logits), buffers
 
 
