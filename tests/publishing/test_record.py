@@ -25,15 +25,16 @@ CONTROLS = {"friction": "sgd-tuned", "friction-tuned": "sgd-tuned", "friction-ad
 
 @pytest.mark.parametrize("experiment", EXPERIMENTS.values(), ids=EXPERIMENTS)
 def test_every_arm_is_published_as_defined_and_at_the_papers_scale(experiment):
-    results, seeds = wf.published(experiment.name), experiment.paper["seeds"]
-    assert results.arms == [arm.name for arm in experiment.arms]
+    results, arms = wf.published(experiment.name), (*experiment.arms, *experiment.guests)
+    assert results.arms == [arm.name for arm in arms]
     assert verification.altered(results) == []
     assert results.diverged == ["pnn"] * (experiment.name == "chaudhry")  # as its chapter says
     full = experiment.source(len(results.protocol()["tasks"]), False)
     assert results.protocol()["data"] == full.checksums()
     least, most = STEPS[experiment.name.partition("-")[0]]
-    for arm in experiment.arms:
+    for arm in arms:
         record = results.records[arm.name]
+        seeds = 3 if arm.name.endswith("-matched") else experiment.paper["seeds"]
         assert len(record["steps"]) == seeds
         finished = results.per_seed(arm.name).index
         assert len(finished) >= seeds - 1
@@ -47,7 +48,8 @@ def test_every_arm_is_published_as_defined_and_at_the_papers_scale(experiment):
             assert record["chosen"] == scores.idxmax()
             assert set(tuning["seed"]).isdisjoint(record["seeds"])
             along = results.select(arm.name).tables["grid"]
-            assert along["seed"].nunique() == experiment.paper.get("grid_seeds", 0)
+            grid_seeds = 0 if arm in experiment.guests else experiment.paper.get("grid_seeds", 0)
+            assert along["seed"].nunique() == grid_seeds
 
 
 def test_the_readme_repeats_the_record():

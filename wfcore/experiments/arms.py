@@ -144,11 +144,6 @@ def _finite(what: str, value: Any) -> float:
     raise InputError(f"{what} must be a finite number, not {value!r}.")
 
 
-def _with_each_noise(name: str, method: Any, **grid: Any) -> tuple[Arm, Arm]:
-    matched = Arm(f"{name}-matched", method(noise="moment-matched"), grid=grid)
-    return Arm(name, method, grid=grid), matched
-
-
 MUS = (10, 20, 50, 100, 200, 500)
 RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 
@@ -173,9 +168,21 @@ BUILT_IN = {
             CurvatureFriction,
             grid={"mu": (10, 30, 100, 300), "rate": (0.03, 0.1, 0.3)},
         ),
-        *_with_each_noise("hpbp", HPBP, strength=(0.001, 0.01, 0.1, 1), rate=(0.003, 0.01, 0.03)),
-        *_with_each_noise(
-            "pseudorehearsal", Pseudorehearsal, strength=(0.1, 0.3, 1, 3), rate=(0.003, 0.01, 0.03)
+        Arm("hpbp", HPBP, grid={"strength": (0.001, 0.01, 0.1, 1), "rate": (0.001, 0.01, 0.1)}),
+        Arm(
+            "pseudorehearsal",
+            Pseudorehearsal,
+            grid={"strength": (0.03, 0.3, 3, 30), "rate": (1e-4, 1e-3, 0.01)},
+        ),
+        Arm(
+            "hpbp-matched",
+            HPBP("moment-matched"),
+            grid={"strength": (0.01, 0.1, 1, 10), "rate": RATES[2:5]},
+        ),
+        Arm(
+            "pseudorehearsal-matched",
+            Pseudorehearsal("moment-matched"),
+            grid={"strength": (0.1, 1, 10, 100), "rate": RATES[2:5]},
         ),
     )
 }

@@ -6,11 +6,14 @@ from functools import partial
 from typing import Any
 
 from wfcore.checks import choice
+from wfcore.experiments import ablations
 from wfcore.experiments.arms import BUILT_IN, RATES, Arm
 from wfcore.experiments.experiment import Experiment
 from wfcore.experiments.sources import Images, Permuted, Split
 from wfcore.methods import PNN, EWCPlusPlus
 from wfcore.models import MLP, MultiHeadMLP, TruncatedNormalMLP
+
+QUICK = {"mu": 30, "rate": 0.1}
 
 
 def _arm(name: str, **grid: Any) -> Arm:
@@ -41,9 +44,21 @@ def _settings_1_and_2() -> Iterator[Experiment]:
     digits_first, clothes_first = ("MNIST", "Fashion-MNIST"), ("Fashion-MNIST", "MNIST")
     names = ("adam", "sgd", "adam-tuned", "sgd-tuned", "friction", "friction-adam")
     common, joint = tuple(map(_arm, names)), _arm("joint")
-    yield _two_tasks("setting1", digits_first, (*common, _arm("friction-tuned"), joint))
+    first = _two_tasks("setting1", digits_first, (*common, _arm("friction-tuned"), joint))
+    noisy = ("hpbp", "pseudorehearsal", "hpbp-matched", "pseudorehearsal-matched")
+    yield replace(first, guests=tuple(map(_arm, noisy)))
+    yield replace(
+        first,
+        name="setting1-ablations",
+        arms=ablations.ARMS,
+        paper={**first.paper, "epochs": (50, 10), "seeds": 3, "grid_seeds": 0},
+        quick={"seeds": 2, "epochs": (10, 3), "arms": ("curvature-friction", "uniform-noise")},
+        quick_points={"curvature-friction": QUICK, "uniform-noise": QUICK | {"mu": 1000}},
+    )
     tuned = _arm("friction-tuned", mu=(0, 10, 20, 50), rate=(1e-4, 1e-3, 1e-2))
-    yield _two_tasks("setting2", clothes_first, (*common, tuned, joint))
+    second = _two_tasks("setting2", clothes_first, (*common, tuned, joint))
+    hpbp = _arm("hpbp", strength=(0.001, 0.01, 0.1, 1), rate=(1e-4, 1e-3, 1e-2))
+    yield replace(second, guests=(hpbp, _arm("pseudorehearsal")))
 
     # The stated rate of 0.01 everywhere, and each arm's own optimizer from the start.
     adam = replace(_arm("adam"), rate=0.01)
@@ -98,6 +113,10 @@ def _permuted() -> Iterator[Experiment]:
         },
         throughout=True,
         held_out=1 / 6,  # one pass over the other 50,000 images is the paper's 5,000 steps
+        guests=(
+            _throughout("hpbp", strength=(0.001, 0.003, 0.01, 0.03), rate=RATES[1:4]),
+            _throughout("pseudorehearsal", strength=(1, 3, 10, 30), rate=RATES[:3]),
+        ),
     )
     yield setting3
     yield replace(
@@ -106,6 +125,7 @@ def _permuted() -> Iterator[Experiment]:
         arms=_rivals(0.001),
         quick={"tasks": 4, "seeds": 2},
         quick_points={},
+        guests=(),
     )
     yield Experiment(
         "chaudhry",

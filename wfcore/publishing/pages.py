@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from wfcore import api
 from wfcore.folders import results_folder
 from wfcore.reporting import (
     costs,
@@ -126,7 +127,7 @@ def substitutions() -> dict[str, Any]:
 
 
 def headline_figure() -> Plot:
-    return headline([published(name) for name in paper.SETTINGS])
+    return headline([api.run(name, preset="published") for name in paper.SETTINGS])
 
 
 def figures() -> dict[str, Plot]:

@@ -113,6 +113,27 @@ def against(results: Results, arm: str) -> pd.DataFrame:
     return differences(results, {other: (other, arm) for other in others}, f"minus {arm}")
 
 
+def minus_in_each(settings: Mapping[str, Results], control: str) -> pd.DataFrame:
+    """Each arm's final average minus `control`'s, with a column for each of `settings`."""
+    columns = {
+        title: {a: f"{difference(results, a, control):+}" for a in results.arms if a != control}
+        for title, results in settings.items()
+    }
+    return pd.DataFrame(columns).fillna("").rename_axis(f"minus {control}")
+
+
+def standing_of(results: Results, arm: str) -> str:
+    """In Markdown: where `arm` ends, against each other arm."""
+    arms = [each for each in results.arms if each not in results.diverged]
+    opening = f"These runs use {tables.scale(results.records[results.arms[0]])}."
+    if arm not in arms:
+        return opening
+    average, tasks = Interval.of(results.per_seed(arm)["average"]), results.protocol()["tasks"]
+    gaps = {other: difference(results, arm, other) for other in arms if other != arm}
+    places = "".join(f"; {_standing(gap)} `{other}` ({gap:+})" for other, gap in gaps.items())
+    return f"{opening} **Over {len(tasks)} tasks, `{arm}` ends at {average}%**{places}."
+
+
 def early_stopping(results: Results) -> pd.DataFrame:
     """Adam and SGD, with each seed stopped at the checkpoint where its validation mean was best."""
     rows = {}

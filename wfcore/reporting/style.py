@@ -25,6 +25,8 @@ ARMS = {
     "agem": ("#332288", "d"),
     "pnn": ("#999933", "h"),
     "replay": ("#661100", "H"),
+    "replay-equal": ("#AA7744", "H"),
+    "curvature-friction": ("#CC3311", "D"),
     "hpbp": ("#6699CC", "8"),
     "hpbp-matched": ("#004488", "8"),
     "pseudorehearsal": ("#EE99AA", "*"),

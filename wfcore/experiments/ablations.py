@@ -1,0 +1,50 @@
+"""Curvature friction with one thing changed at a time."""
+
+from dataclasses import replace
+
+from torch import Tensor
+
+from wfcore.experiments.arms import BUILT_IN, Arm
+from wfcore.methods import CurvatureFriction, Stage
+
+
+class _Altered(CurvatureFriction):
+    """For two tasks, where S is one task's A."""
+
+    def altered(self, matrix: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def begin_task(self, stage: Stage) -> Stage:
+        sums = stage.state["sums"]
+        layers = {name: self.altered(matrix) for name, matrix in sums["layers"].items()}
+        return super().begin_task(stage._replace(state={"sums": sums | {"layers": layers}}))
+
+
+class Diagonal(_Altered):
+    def altered(self, matrix: Tensor) -> Tensor:
+        return matrix.diagonal().diag()
+
+
+class Normalised(_Altered):
+    def altered(self, matrix: Tensor) -> Tensor:
+        return matrix / matrix.diagonal().mean()
+
+
+MUS = (0.3, 1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000)
+
+
+def _arm(name: str, method: CurvatureFriction, lowest: float = 3) -> Arm:
+    return Arm(name, method, rate=0.3, grid={"mu": MUS[MUS.index(lowest) :][:6]})
+
+
+ARMS = (
+    _arm("curvature-friction", CurvatureFriction()),
+    _arm("real-inputs", CurvatureFriction("real")),
+    _arm("one-gaussian", CurvatureFriction("moment-matched")),
+    _arm("uniform-noise", CurvatureFriction("uniform"), 100),
+    _arm("1000-patterns", CurvatureFriction(patterns=1000)),
+    _arm("100-patterns", CurvatureFriction(patterns=100)),
+    _arm("diagonal", Diagonal(), 100),
+    _arm("normalised", Normalised()),
+    replace(BUILT_IN["sgd-tuned"], grid={"rate": (3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1)}),
+)
