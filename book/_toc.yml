@@ -20,6 +20,10 @@ parts:
       - file: chapters/interference
       - file: chapters/remedies
       - file: chapters/pseudopatterns
+  - caption: Beyond the paper
+    chapters:
+      - file: chapters/curvature_friction
+      - file: choosing
   - caption: Manual
     chapters:
       - file: rerun

@@ -28,7 +28,7 @@ def _like(w: Tensor, g: Tensor) -> Tensor:
 def logistic(w: Tensor, mu: float | Tensor) -> Tensor:
     """The paper's curve, g(w) = 4 exp(mu w) / (1 + exp(mu w))^2.
 
-    That form is NaN in float32 once mu w passes 88. With s = sigmoid(-mu |w|) the same function
+    That form is NaN in float32 once mu w passes 88. With s = sigmoid(-mu abs(w)) the same function
     is 4 s (1 - s), which cannot overflow.
 
     >>> logistic(torch.tensor([0.0, 0.1, -100.0]), mu=20)

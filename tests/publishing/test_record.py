@@ -16,6 +16,7 @@ from wfcore.reporting.statistics import Interval
 STEPS = {
     "setting1": [150 * 48_000 // 128] * 2,
     "setting2": [150 * 48_000 // 128] * 2,
+    "setting1-ablations": [60 * 48_000 // 128] * 2,
     "setting3": [10 * 5000] * 2,
     "chaudhry": [17 * 5500] * 2,
     "split": [4 * 48_000 // 128, 4 * (48_000 // 128 + 5)],  # each task may end on a short batch
@@ -31,7 +32,7 @@ def test_every_arm_is_published_as_defined_and_at_the_papers_scale(experiment):
     assert results.diverged == ["pnn"] * (experiment.name == "chaudhry")  # as its chapter says
     full = experiment.source(len(results.protocol()["tasks"]), False)
     assert results.protocol()["data"] == full.checksums()
-    least, most = STEPS[experiment.name.partition("-")[0]]
+    least, most = STEPS.get(experiment.name) or STEPS[experiment.name.partition("-")[0]]
     for arm in arms:
         record = results.records[arm.name]
         seeds = 3 if arm.name.endswith("-matched") else experiment.paper["seeds"]
@@ -131,3 +132,18 @@ def test_what_the_book_says_of_split_mnist():
             > 0
             < difference(results, "ewc", "friction-tuned").low
         )
+
+
+def test_equal_replay_holds_the_bytes_of_curvature_friction():
+    record = wf.published("setting3").records["replay-equal"]
+    matrices = 2 * 4 * (785**2 + 2 * 257**2)  # S and G of each layer, in float32
+    example = 784 + 8 + 8  # its pixels, label and task
+    assert record["settings"]["hyperparameters"]["per_class"] == matrices // (9 * 10 * example)
+
+
+def test_what_the_book_says_of_pseudopatterns_at_image_scale():
+    first, second, third = (wf.published(f"setting{n}") for n in (1, 2, 3))
+    for arm in ("hpbp", "pseudorehearsal"):
+        assert all(difference(two, arm, "sgd-tuned").high < 2 for two in (first, second))
+        assert difference(third, arm, "sgd-tuned").low > 3
+        assert first.per_seed(f"{arm}-matched")["task 1"].min() > 92

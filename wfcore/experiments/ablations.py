@@ -30,7 +30,7 @@ class Normalised(_Altered):
         return matrix / matrix.diagonal().mean()
 
 
-MUS = (0.3, 1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000)
+MUS = (1, 3, 10, 30, 100, 300, 1000, 3000, 10_000)
 
 
 def _arm(name: str, method: CurvatureFriction, lowest: float = 3) -> Arm:
@@ -39,12 +39,12 @@ def _arm(name: str, method: CurvatureFriction, lowest: float = 3) -> Arm:
 
 ARMS = (
     _arm("curvature-friction", CurvatureFriction()),
-    _arm("real-inputs", CurvatureFriction("real")),
+    _arm("real-inputs", CurvatureFriction("real"), 1),
     _arm("one-gaussian", CurvatureFriction("moment-matched")),
-    _arm("uniform-noise", CurvatureFriction("uniform"), 100),
+    _arm("uniform-noise", CurvatureFriction("uniform"), 10),
     _arm("1000-patterns", CurvatureFriction(patterns=1000)),
     _arm("100-patterns", CurvatureFriction(patterns=100)),
-    _arm("diagonal", Diagonal(), 100),
-    _arm("normalised", Normalised()),
+    _arm("diagonal", Diagonal(), 30),
+    _arm("normalised", Normalised(), 1),
     replace(BUILT_IN["sgd-tuned"], grid={"rate": (3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1)}),
 )

@@ -10,7 +10,7 @@ from wfcore.experiments import ablations
 from wfcore.experiments.arms import BUILT_IN, RATES, Arm
 from wfcore.experiments.experiment import Experiment
 from wfcore.experiments.sources import Images, Permuted, Split
-from wfcore.methods import PNN, EWCPlusPlus
+from wfcore.methods import PNN, EWCPlusPlus, Replay
 from wfcore.models import MLP, MultiHeadMLP, TruncatedNormalMLP
 
 QUICK = {"mu": 30, "rate": 0.1}
@@ -53,7 +53,7 @@ def _settings_1_and_2() -> Iterator[Experiment]:
         arms=ablations.ARMS,
         paper={**first.paper, "epochs": (50, 10), "seeds": 3, "grid_seeds": 0},
         quick={"seeds": 2, "epochs": (10, 3), "arms": ("curvature-friction", "uniform-noise")},
-        quick_points={"curvature-friction": QUICK, "uniform-noise": QUICK | {"mu": 1000}},
+        quick_points={"curvature-friction": QUICK, "uniform-noise": QUICK},
     )
     tuned = _arm("friction-tuned", mu=(0, 10, 20, 50), rate=(1e-4, 1e-3, 1e-2))
     second = _two_tasks("setting2", clothes_first, (*common, tuned, joint))
@@ -105,17 +105,22 @@ def _permuted() -> Iterator[Experiment]:
         arms,
         paper,
         quick={"tasks": 4, "seeds": 2, "arms": ("adam", "friction", "ewc++", "agem", "pnn")},
-        # Searching them would take too long, so the rivals get what Chaudhry et al. found best.
+        # Searching them would take too long, so they get what Chaudhry et al., or we, found best.
         quick_points={
             "ewc++": {"strength": 10, "rate": 0.03},
             "agem": {"rate": 0.1},
             "pnn": {"rate": 0.1},
+            "curvature-friction": QUICK,
+            "replay-equal": {"rate": 0.1},
         },
         throughout=True,
         held_out=1 / 6,  # one pass over the other 50,000 images is the paper's 5,000 steps
         guests=(
             _throughout("hpbp", strength=(0.001, 0.003, 0.01, 0.03), rate=RATES[1:4]),
             _throughout("pseudorehearsal", strength=(1, 3, 10, 30), rate=RATES[:3]),
+            _throughout("curvature-friction"),
+            # As many bytes as curvature friction's S and G, by the last task.
+            Arm("replay-equal", Replay(per_class=83), grid={"rate": RATES}, throughout=True),
         ),
     )
     yield setting3
@@ -172,7 +177,7 @@ def _splits() -> Iterator[Experiment]:
         _throughout("ewc", strength=(0, 100, 1000, 10_000), rate=(3e-4, 1e-3, 3e-3)),
         replay,
     )
-    yield _split(
+    classes = _split(
         "class",
         MLP,
         _throughout("sgd-tuned", rate=(1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 0.01)),
@@ -180,6 +185,8 @@ def _splits() -> Iterator[Experiment]:
         _throughout("ewc", strength=(0, 1000, 10_000, 100_000), rate=(1e-4, 3e-4, 1e-3)),
         replay,
     )
+    curvature = _throughout("curvature-friction", mu=(10, 100, 1000, 10_000), rate=high[1:])
+    yield replace(classes, guests=(curvature,))
 
 
 EXPERIMENTS = {each.name: each for each in (*_settings_1_and_2(), *_permuted(), *_splits())}

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from wfcore.reporting.classic import Findings
 from wfcore.reporting.style import ARMS, Plot, finish, panels
@@ -102,6 +103,9 @@ def old_against_new(findings: Findings) -> Plot:
                 new["mean"], old["mean"], **margins, **looks[name], ms=5, lw=1, label=name
             )
         axis.set(title=group, xscale="log", xlabel="new error", ylim=(0, None))
+        axis.xaxis.set(major_locator=LogLocator(subs=(1, 4)), minor_formatter=NullFormatter())
+        axis.xaxis.set_major_formatter("{x:g}")
+        axis.tick_params(axis="x", labelsize=8)
     axes[0].set_ylabel("old error (mean squared)")
     return finish(figure, findings.note)
 

@@ -51,10 +51,12 @@ def bars(parts: Mapping[str, tuple[Results, str]], label: str) -> Plot:
         for place, (arm, look) in enumerate(looks(first.arms).items()):
             values = results.per_seed(arm).get(metric, ())
             bar(axis, place, Interval.of(values), color=look["color"])
-        axis.set(title=title, xlabel=label, xlim=(0, 100))
+        axis.set(title=title, xlim=(0, 100))
+    axes[len(axes) // 2].set_xlabel(label)
     axes[0].set_yticks(range(len(first.arms)), map(text, first.arms))
     axes[0].set_ylim(len(first.arms) - 0.4, -0.6)
-    return finish(figure, note(first))
+    notes = {note(results) for results, _ in parts.values()}
+    return finish(figure, note(first) if len(notes) == 1 else note(first).partition(",")[0])
 
 
 def beside_the_paper(results: Results) -> Plot:
