@@ -170,23 +170,23 @@ def bench(
 
 @app.command()
 def costs(
-    arms: Annotated[str, typer.Option(help="the arms to set beside friction; by default all")] = "",
+    beyond: Annotated[
+        bool, typer.Option("--beyond", help="curvature friction and its rivals")
+    ] = False,
     publish: Publish = False,
 ) -> None:
     """Measure the time and memory of Setting 3's arms. Needs the full data and an idle machine."""
+    from wfcore import api
     from wfcore import costs as measuring
     from wfcore.publishing import record
     from wfcore.reporting import costs as stored
-    from wfcore.reporting.results import published
 
     folder = record.repository() / "book" / "results" if publish else None
-    results = published("setting3")
-    measured = measuring.costs(
-        results.select("friction", *several("arms", arms, str)) if arms else results
-    )
+    results = api.run("setting3", preset="published", arms=stored.BEYOND if beyond else None)
+    measured = measuring.costs(results)
     print(stored.table(measured).to_string())
     if folder:
-        stored.save(measured, folder)
+        stored.save(measured, folder, beyond=beyond)
         record.refresh_readme()
 
 

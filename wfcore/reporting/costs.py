@@ -4,24 +4,24 @@ from pathlib import Path
 
 import pandas as pd
 
-from wfcore.checks import InputError
 from wfcore.folders import results_folder, write_atomically
 
 MEASURES = {"seconds": "time", "peak_bytes": "memory"}
+BEYOND = ("friction", "agem", "pnn", "curvature-friction", "replay-equal")
 
 
-def load() -> pd.DataFrame:
-    return pd.read_csv(results_folder() / "costs.csv", index_col="arm")
+def _path(folder: Path, beyond: bool) -> Path:
+    """Each file is one sitting: a machine's speed drifts too much to mix two."""
+    return folder / ("costs-beyond.csv" if beyond else "costs.csv")
 
 
-def save(costs: pd.DataFrame, folder: Path) -> None:
-    """Keep the other arms' rows, if they are from the same device and torch."""
-    both = pd.concat([pd.read_csv(folder / "costs.csv", index_col="arm"), costs])
-    costs = both.groupby("arm", sort=False).last()
-    if len(costs.drop_duplicates(["device", "torch"])) > 1:
-        raise InputError("The stored costs are from another device or torch. Measure every arm.")
+def load(*, beyond: bool = False) -> pd.DataFrame:
+    return pd.read_csv(_path(results_folder(), beyond), index_col="arm")
+
+
+def save(costs: pd.DataFrame, folder: Path, *, beyond: bool) -> None:
     text = costs.to_csv(float_format="%.4g", lineterminator="\n")
-    write_atomically({folder / "costs.csv": text.encode()})
+    write_atomically({_path(folder, beyond): text.encode()})
 
 
 def in_the_paper() -> pd.DataFrame:

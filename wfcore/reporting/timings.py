@@ -8,6 +8,7 @@ import pandas as pd
 from wfcore.folders import write_atomically
 
 KEY = ["case", "peer", "device", "precision"]
+ONEDNN = "matrix products alone, in oneDNN"
 HEADLINES = {
     ("friction step, batch 10", "plain loop", "float32"): 2.0,
     ("friction step, batch 128", "matrix products alone", "float32"): 0.85,
@@ -15,7 +16,7 @@ HEADLINES = {
 }
 # By how a case starts, its peer and its precision.
 TARGETS = HEADLINES | {
-    ("friction step, batch 128", "matrix products alone, in oneDNN", "float32"): 0.85,
+    ("friction step, batch 128", ONEDNN, "float32"): 0.85,
     ("", "Avalanche", "float32"): 3.0,
     ("WeightFriction", "by hand", "float32"): 1.0,
     ("sweep", "plain loop", "float32"): 1.5,
@@ -75,4 +76,5 @@ def headline(timings: pd.DataFrame) -> dict[str, str]:
     rows = timings.set_index(["case", "peer", "precision"])
     speeds = (rows["peer_seconds"] / rows["ours_seconds"]).groupby(level=[0, 1, 2]).first()
     small, floor, half = (speeds[case] for case in HEADLINES)
+    floor = min(floor, speeds.get(("friction step, batch 128", ONEDNN, "float32"), floor))
     return {"small": f"{small:.1f}", "floor": f"{floor:.0%}", "bfloat16": f"{half:.1f}"}
