@@ -17,7 +17,7 @@ pages: .venv/installed
 # For a machine that has torch and a GPU already. It installs nothing and needs no Jupyter.
 gpu:
 	$(PYTHON) -m wfcore bench --device cuda --publish
-	$(PYTHON) -m pytest -q -m gpu tests/training tests/methods
+	$(PYTHON) -m pytest -q -m gpu tests/training tests/methods tests/test_curvature_friction.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

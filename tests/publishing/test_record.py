@@ -147,3 +147,14 @@ def test_what_the_book_says_of_pseudopatterns_at_image_scale():
         assert all(difference(two, arm, "sgd-tuned").high < 2 for two in (first, second))
         assert difference(third, arm, "sgd-tuned").low > 3
         assert first.per_seed(f"{arm}-matched")["task 1"].min() > 92
+
+
+def test_what_the_book_says_of_curvature_friction():
+    permuted, ablations = wf.published("setting3"), wf.published("setting1-ablations")
+    assert 0 < difference(permuted, "pnn", "curvature-friction").mean < 0.5
+    assert 0 < difference(permuted, "curvature-friction", "replay-equal").mean < 1
+    assert difference(wf.published("split-class"), "curvature-friction", "replay").mean > 0
+    assert difference(ablations, "uniform-noise", "sgd-tuned").mean < 0
+    for arm in ("real-inputs", "one-gaussian", "100-patterns"):
+        assert abs(difference(ablations, arm, "curvature-friction").mean) < 0.5
+    assert difference(ablations, "diagonal", "sgd-tuned").mean > 5
