@@ -69,10 +69,9 @@ def test_the_method_follows_the_formula(path, optimizer):
     assert_same(outcomes(run)[0], by_the_formula(run, 3), path)
 
 
-def test_the_optimizer_follows_the_formula():
-    run = make(methods.Plain(), epochs=(2, 2, 2))
+def by_the_optimizer(run, network):
     torch.manual_seed(run.seed_for("weights"))
-    model = wide_net()
+    model = network()
     optimizer = sgd(model, mu=3)
     for _, (x, y), batches in naive_tasks(run):
         for rows in batches:
@@ -80,6 +79,12 @@ def test_the_optimizer_follows_the_formula():
             cross_entropy(model(x[rows]), y[rows]).backward()
             optimizer.step()
         consolidate(optimizer, x)
+    return model
+
+
+def test_the_optimizer_follows_the_formula():
+    run = make(methods.Plain(), epochs=(2, 2, 2))
+    model = by_the_optimizer(run, wide_net)
     torch.testing.assert_close(model.state_dict(), by_the_formula(run, 3).state_dict())
 
 
@@ -227,15 +232,7 @@ def twice_named():
 
 def test_odd_layers_get_the_same_friction_from_the_method_and_the_optimizer():
     run = make(methods.CurvatureFriction("real", 88, 3), model=twice_named)
-    torch.manual_seed(run.seed_for("weights"))
-    model = twice_named()
-    optimizer = sgd(model, mu=3)
-    for _, (x, y), batches in naive_tasks(run):
-        for rows in batches:
-            optimizer.zero_grad()
-            cross_entropy(model(x[rows]), y[rows]).backward()
-            optimizer.step()
-        consolidate(optimizer, x)
+    model = by_the_optimizer(run, twice_named)
     assert_same(outcomes(run)[0], model, "eager")
 
 

@@ -1,6 +1,6 @@
 """What an experiment shows, worked out from its results and never typed in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
 import numpy as np
@@ -35,6 +35,11 @@ def _standing(gap: Interval) -> str:
     return "ahead of" if gap.low > 0 else "behind" if gap.high < 0 else "not clearly apart from"
 
 
+def _places(results: Results, arm: str, others: Iterable[str]) -> str:
+    gaps = {other: difference(results, arm, other) for other in others}
+    return "".join(f"; {_standing(gap)} `{other}` ({gap:+})" for other, gap in gaps.items())
+
+
 def answer(results: Results) -> str:
     """The chapter's opening paragraph, in Markdown, for whichever arms were run."""
     record, tasks = results.records[results.arms[0]], results.protocol()["tasks"]
@@ -65,8 +70,7 @@ def friction_in_each(forms: Mapping[str, Results]) -> str:
         if "friction-tuned" in arms:
             average = Interval.of(results.per_seed("friction-tuned")["average"])
             others = [arm for arm in ("sgd", "sgd-tuned", "replay") if arm in arms]
-            gaps = {arm: difference(results, "friction-tuned", arm) for arm in others}
-            places = "".join(f"; {_standing(gap)} `{arm}` ({gap:+})" for arm, gap in gaps.items())
+            places = _places(results, "friction-tuned", others)
             lines.append(f"- **{form.capitalize()}: friction ends at {average}%**{places}.")
     return "\n".join(lines)
 
@@ -129,8 +133,7 @@ def standing_of(results: Results, arm: str) -> str:
     if arm not in arms:
         return opening
     average, tasks = Interval.of(results.per_seed(arm)["average"]), results.protocol()["tasks"]
-    gaps = {other: difference(results, arm, other) for other in arms if other != arm}
-    places = "".join(f"; {_standing(gap)} `{other}` ({gap:+})" for other, gap in gaps.items())
+    places = _places(results, arm, (other for other in arms if other != arm))
     return f"{opening} **Over {len(tasks)} tasks, `{arm}` ends at {average}%**{places}."
 
 
