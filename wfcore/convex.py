@@ -122,12 +122,12 @@ def convergence(mus: Sequence[float], steps: int) -> pd.DataFrame:
     return pd.DataFrame(gaps, pd.RangeIndex(1, steps + 2, name="step"))
 
 
-def under_noise(steps: int, seed: int, runs: int = 200) -> tuple[pd.DataFrame, float]:
+def under_noise(steps: int, seed: int) -> tuple[pd.DataFrame, float]:
     """Mean regret on f = w^2 / 2 from 1, at rate 0.1, with and without gradient noise of size 1.
 
     Also returns the corrected bound for mu = 1, which assumes exact gradients.
     """
-    generator, start = torch.Generator().manual_seed(seed), torch.ones(runs, 1, dtype=torch.float64)
+    generator, start = torch.Generator().manual_seed(seed), torch.ones(200, 1, dtype=torch.float64)
 
     def coin(gradient: Tensor) -> Tensor:
         return 2 * torch.randint(2, gradient.shape, generator=generator) - 1

@@ -1,7 +1,6 @@
 """Networks with one hidden layer and logistic outputs, a whole batch of them at once."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -45,21 +44,6 @@ class Networks:
     output: Tensor
     tanh: bool = False
     """Whether hidden units run from -1 to 1, and not from 0 to 1."""
-
-    @classmethod
-    def random(
-        cls,
-        seeds: int,
-        sizes: tuple[int, int, int],
-        generator: torch.Generator,
-        spread: float = 0.3,
-    ) -> "Networks":
-        """Weights uniform between -`spread` and `spread`."""
-        hidden, output = (
-            torch.empty(seeds, a + 1, b).uniform_(-spread, spread, generator=generator)
-            for a, b in pairwise(sizes)
-        )
-        return cls(hidden, output)
 
     @property
     def layers(self) -> tuple[Tensor, Tensor]:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -27,17 +28,20 @@ class Scale(NamedTuple):
         return torch.Generator().manual_seed(zlib.crc32(f"{purpose} {self.tuning}".encode()))
 
     def networks(self, *sizes: int, spread: float = 0.3, purpose: str = "weights") -> Networks:
-        inputs, hidden, outputs = sizes
-        return Networks.random(
-            self.seeds, (inputs, hidden, outputs), self.generator(purpose), spread
+        """Weights uniform between -`spread` and `spread`."""
+        generator = self.generator(purpose)
+        hidden, output = (
+            torch.empty(self.seeds, a + 1, b).uniform_(-spread, spread, generator=generator)
+            for a, b in pairwise(sizes)
         )
+        return Networks(hidden, output)
 
     def bits(self, count: int, units: int, purpose: str) -> Tensor:
         return random_bits(self.seeds, count, units, self.generator(purpose))
 
     def distinct_bits(self, count: int, units: int, purpose: str) -> Tensor:
         keys = torch.rand(self.seeds, 2**units, generator=self.generator(purpose))
-        return binary(keys.argsort(1)[:, :count], units)
+        return (keys.argsort(1)[:, :count, None] >> torch.arange(units) & 1).float()
 
 
 class Row(NamedTuple):
@@ -53,10 +57,6 @@ Study = Callable[[Scale], Iterator[Row]]
 
 def random_bits(seeds: int, count: int, units: int, generator: torch.Generator) -> Tensor:
     return Bits(torch.full((count, units), 0.5)).sample(seeds, generator)
-
-
-def binary(numbers: Tensor, units: int) -> Tensor:
-    return (numbers[..., None] >> torch.arange(units) & 1).float()
 
 
 def softened(bits: Tensor) -> Tensor:

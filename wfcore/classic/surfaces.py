@@ -39,7 +39,7 @@ def heights(
 
 
 def surfaces(scale: Scale) -> Iterator[Row]:
-    """A plane through the first seed's weights, after it has learned the smooth set."""
+    """A plane through one network's weights, after it has learned the smooth set."""
     scale = scale._replace(seeds=1)
     problem = PROBLEMS["smooth"](scale)
     start = problem.learned(scale)

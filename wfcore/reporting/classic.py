@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from wfcore.folders import results_folder
+from wfcore.reporting.tables import of_rows
 
 COLUMNS = ["study", "group", "condition", "x", "measure", "mean", "margin", "seeds"]
 
@@ -35,9 +36,9 @@ class Findings:
     def at_the_end(self) -> "Findings":
         return self.where(x=self.rows["x"].max())
 
-    def text(self, study: str | None = None, **wanted: Any) -> str:
+    def text(self, **wanted: Any) -> str:
         """One mean with its margin, for a sentence."""
-        ((mean, margin),) = self.where(study, **wanted).rows[["mean", "margin"]].to_numpy()
+        ((mean, margin),) = self.where(**wanted).rows[["mean", "margin"]].to_numpy()
         return _interval(mean, margin)
 
     def people(self) -> "Findings":
@@ -69,7 +70,7 @@ class Findings:
                 filter(None, (_label(getattr(row, key), len(keys) > 1) for key in keys))
             )
             cells.setdefault(name, {})[_label(getattr(row, across), False)] = text
-        return pd.DataFrame(list(cells.values()), pd.Index(cells, name=title)).fillna("")
+        return of_rows(cells, title).fillna("")
 
 
 def _label(value: float | str, hide_zero: bool) -> str:

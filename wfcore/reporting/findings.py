@@ -119,15 +119,6 @@ def against(results: Results, arm: str) -> pd.DataFrame:
     return differences(results, {other: (other, arm) for other in others}, f"minus {arm}")
 
 
-def minus_in_each(settings: Mapping[str, Results], control: str) -> pd.DataFrame:
-    """Each arm's final average minus `control`'s, with a column for each of `settings`."""
-    columns = {
-        title: {a: f"{difference(results, a, control):+}" for a in results.arms if a != control}
-        for title, results in settings.items()
-    }
-    return pd.DataFrame(columns).fillna("").rename_axis(f"minus {control}")
-
-
 def gains(experiments: Mapping[str, Results]) -> pd.DataFrame:
     """A row for each experiment: its control's final average, and each other arm's lead over it."""
     rows = {}
