@@ -67,6 +67,21 @@ def test_the_fisher_is_that_of_single_examples_at_any_batch_size(build, batch, m
     torch.testing.assert_close(curvature.fisher_diagonal(model, x, y), expected)
 
 
+def test_a_batch_that_skips_a_layer_loses_none_of_its_sum():
+    class Routed(nn.Linear):
+        def forward(self, x):
+            return self.expert(x) if x[0, 0] > 0 else super().forward(x)
+
+    model, y = Routed(6, 3), torch.zeros(2 * squares.BATCH, dtype=torch.long)
+    model.expert = nn.Linear(6, 3)
+    x = torch.rand(squares.BATCH, 6) + 0.1
+    alone = curvature.fisher_diagonal(model, x, y[: len(x)])["expert.weight"]
+    both = curvature.fisher_diagonal(model, torch.cat([x, -x]), y)["expert.weight"]
+    torch.testing.assert_close(both, alone / 2)
+    with pytest.raises(InputError, match="a weight that trains"):
+        curvature.fisher_diagonal(model.requires_grad_(False), x, y[: len(x)])
+
+
 @pytest.mark.parametrize("form", ["fisher", *FORMS])
 def test_the_pass_leaves_statistics_modes_and_gradients_alone(form):
     model = MODELS["convolution"]()

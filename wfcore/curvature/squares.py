@@ -25,7 +25,8 @@ def fisher_diagonal(model: nn.Module, inputs: Tensor, labels: Tensor, **keywords
         return (logits.softmax(1) - nn.functional.one_hot(labels, logits.shape[1]))[None]
 
     batches = zip(inputs.split(BATCH), labels.split(BATCH), strict=True)
-    return mean_squares(model, [(x, partial(errors, y)) for x, y in batches], keywords)
+    parts = [(x, partial(errors, y)) for x, y in batches]
+    return mean_squares(model, parts, keywords, trainable(model))
 
 
 def trainable(model: nn.Module) -> list[str]:
@@ -33,15 +34,11 @@ def trainable(model: nn.Module) -> list[str]:
 
 
 def mean_squares(
-    model: nn.Module,
-    parts: Sequence[Part],
-    keywords: dict[str, Any],
-    names: list[str] | None = None,
+    model: nn.Module, parts: Sequence[Part], keywords: dict[str, Any], names: list[str]
 ) -> Tensors:
     """For each weight, the mean over examples of the sum over v of (d(v . y) / dw)^2."""
-    names = trainable(model) if names is None else names
-    if not (count := sum(len(inputs) for inputs, _ in parts)):
-        raise InputError("Curvature needs one input or more.")
+    if not (count := sum(len(inputs) for inputs, _ in parts)) or not trainable(model):
+        raise InputError("Curvature needs one input or more, and a weight that trains.")
     with evaluating(model):
         simple = outer_products(model, parts[0][0], keywords)
         sums: Tensors = {}
@@ -71,7 +68,7 @@ def outer_products(model: nn.Module, inputs: Tensor, keywords: dict[str, Any]) -
 def summed(parts: Iterable[Tensors]) -> Tensors:
     sums: Tensors = {}
     for part in parts:
-        sums = {name: sums.get(name, 0) + value for name, value in part.items()}
+        sums |= {name: sums.get(name, 0) + value for name, value in part.items()}
     return sums
 
 
