@@ -41,16 +41,16 @@ def wide_net():
     return nn.Sequential(nn.Linear(6, 20), nn.Tanh(), nn.Linear(20, 3))
 
 
-def by_the_formula(run, mu):
+def by_the_formula(run, mu, later_loss=1):
     torch.manual_seed(run.seed_for("weights"))
     model, sums = wide_net(), [torch.zeros(7, 7), torch.zeros(21, 21)]
-    for _, (x, y), batches in naive_tasks(run):
+    for task, (x, y), batches in naive_tasks(run):
         kind = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}[run.optimizer.name]
         optimizer = kind(model.parameters(), lr=run.optimizer.rate)
         gates = [torch.linalg.inv(torch.eye(len(s)) + mu * s).float() for s in sums]
         for rows in batches:
             optimizer.zero_grad()
-            cross_entropy(model(x[rows]), y[rows]).backward()
+            (cross_entropy(model(x[rows]), y[rows]) * (later_loss if task else 1)).backward()
             before = [torch.column_stack([f.weight, f.bias]).detach() for f in model[::2]]
             optimizer.step()
             for layer, old, gate in zip(model[::2], before, gates, strict=True):
@@ -67,6 +67,39 @@ def test_the_method_follows_the_formula(path, optimizer):
         methods.CurvatureFriction("real", 88, 3), path, optimizer, 0, wide_net, epochs=(2,) * 3
     )
     assert_same(outcomes(run)[0], by_the_formula(run, 3), path)
+
+
+INNER = methods.CurvatureFriction("real", 88, 3)
+
+
+class Calling(methods.Method):
+    def begin_task(self, stage):
+        return INNER.begin_task(stage)
+
+    def update(self, step, update):
+        return INNER.update(step, update)
+
+    def end_task(self, stage):
+        return INNER.end_task(stage)
+
+
+class CallingWithTwiceTheLoss(Calling):
+    def loss(self, step, loss):
+        return INNER.loss(step, 2 * loss)
+
+
+class TwiceTheLoss(methods.CurvatureFriction):
+    def loss(self, step, loss):
+        return super().loss(step, 2 * loss)
+
+
+@pytest.mark.parametrize(
+    ("method", "factor"),
+    [(Calling(), 1), (CallingWithTwiceTheLoss(), 2), (TwiceTheLoss("real", 88, 3), 2)],
+)
+def test_another_method_can_build_on_it(method, factor):
+    run = make(method, model=wide_net)
+    assert_same(outcomes(run)[0], by_the_formula(run, 3, factor), "eager")
 
 
 def by_the_optimizer(run, network):

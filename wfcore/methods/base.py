@@ -37,6 +37,8 @@ class Stage(NamedTuple):
     """How many epochs this task has."""
     epoch: int = 0
     """In `draw`, how many of them are done."""
+    method: "Method | None" = None
+    """The run's method. It is not `self` where one method calls the hooks of another."""
 
 
 class Step(NamedTuple):

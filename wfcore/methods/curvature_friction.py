@@ -36,9 +36,10 @@ class CurvatureFriction(Noisy):
     def begin_task(self, stage: Stage) -> Stage:
         mus = dict.fromkeys(squares.trainable(stage.model), self.mu)
         gates = resistance.gates(stage.state["sums"], dict(stage.model.named_parameters()), mus)
-        # A subclass's own terms would not pass through gated inputs.
+        # What a subclass or a calling method adds to a step would not pass through gated inputs.
         own = all(
-            getattr(type(self), h) is getattr(CurvatureFriction, h) for h in ("loss", "gradient")
+            getattr(type(stage.method), hook, None) is getattr(CurvatureFriction, hook)
+            for hook in ("loss", "gradient", "update", "observe")
         )
         quicker = _quicker_on_inputs(stage, gates["layers"]) if own else []
         on_inputs = {name: gates["layers"].pop(name) for name in quicker}

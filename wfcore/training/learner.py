@@ -78,6 +78,7 @@ class Learner:
             new_model=self.run.protocol.new_model,
             optimizer=self.run.optimizer_in(task).name,
             epochs=self.run.protocol.epochs[task],
+            method=self.run.method,
         )
 
     def end_task(self, task: int) -> Any:
