@@ -76,6 +76,17 @@ def test_curves_stay_between_0_and_1_for_every_weight_and_mu(curve, dtype):
             assert value > 0 or (g == 1).all()
 
 
+def test_the_compiled_curve_is_the_same_curve():
+    compiled, largest = torch.compile(logistic, fullgraph=True), torch.finfo().max
+    w = torch.cat([torch.linspace(-3, 3, 60_001), torch.tensor([0, 1e-30, 1e30, -largest])])
+    for mu in torch.tensor([0, 0.5, 20, 700, 1e300], dtype=torch.float64):
+        g, exact = compiled(w, mu), logistic(w.double(), mu)
+        torch.testing.assert_close(g.double(), exact, atol=3e-7, rtol=0)
+        torch.testing.assert_close(g.double(), exact, atol=1e-12, rtol=1e-4)
+        assert ((g >= 0) & (g <= 1)).all()
+        assert (g[mu * w == 0] == 1).all()
+
+
 def test_a_step_worked_on_paper():
     # With mu = ln 3, g(1) = 4 * 3 / 16 and g(-2) = 4 * 9 / 100.
     w = nn.Parameter(torch.tensor([0.0, 1.0, -2.0]))

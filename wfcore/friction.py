@@ -34,8 +34,23 @@ def logistic(w: Tensor, mu: float | Tensor) -> Tensor:
     >>> logistic(torch.tensor([0.0, 0.1, -100.0]), mu=20)
     tensor([1.0000, 0.4200, 0.0000])
     """
-    s = _minus_mu_abs(w, mu).sigmoid_()
+    z = _minus_mu_abs(w, mu)
+    if torch.compiler.is_compiling() and z.is_cpu and z.itemsize == 4 and not z.requires_grad:
+        return _like(w, _by_doubling(z))
+    s = z.sigmoid_()
     return _like(w, torch.addcmul(s, s, s, value=-1).mul_(4))
+
+
+def _by_doubling(z: Tensor) -> Tensor:
+    """The logistic curve in float32 without exp, which takes up to half of a compiled CPU step.
+
+    It is 4 / (4 + v) with v(z) = 2 cosh(z) - 2. Its series gives v(z / 16), and v(2z) = v (4 + v).
+    """
+    t = (z / 16).square()
+    v = t * (1 + t * (1 / 12 + t * (1 / 360 + t * (1 / 20160))))
+    for _ in range(4):
+        v = v * (4 + v)
+    return 4 / (4 + v)
 
 
 def gaussian(w: Tensor, mu: float | Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """Every path is checked on its weights, with the real compiler, against one naive loop."""
 
 import copy
-import functools
 import os
 import subprocess
 import sys
@@ -17,7 +16,7 @@ from naive import naive_tasks, naive_train
 from runs import ADAM, PATHS, SGD, assert_same, make, outcomes
 from toys import Explode, Heads, NewHead, toy_tasks
 from wfcore.methods import Friction, Joint, Method, Plain
-from wfcore.training import paths
+from wfcore.training import compiler, paths
 from wfcore.training.loop import train
 from wfcore.training.run import Optimizer
 
@@ -41,6 +40,53 @@ def test_one_compilation_serves_every_seed_rate_and_mu():
     assert outcome.paths == ["compiled", "compiled"]
 
 
+def test_torch_checks_only_the_first_two_steps_of_an_epoch(monkeypatch):
+    step, checked = compiler._compiled_step(), []
+    monkeypatch.setattr(compiler, "_compiled_step", lambda: checked.append(1) or step)
+    run = make(Friction(1), "compiled")
+    assert_same(outcomes(run)[0], naive_train(run, 1), "compiled")
+    assert len(checked) == 2 * sum(run.protocol.epochs)
+
+
+class Alternating(nn.Linear):
+    """Python state that picks another graph at every step."""
+
+    def __init__(self):
+        super().__init__(6, 3)
+        self.odd = False
+
+    def forward(self, inputs):
+        if self.training:
+            self.odd = not self.odd
+        return super().forward(inputs * (2 if self.odd else 1))
+
+
+def test_python_state_in_a_model_is_not_frozen():
+    run = make(Plain(), "compiled", model=Alternating, epochs=(2,))
+    assert_same(outcomes(run)[0], naive_train(run), "compiled")
+
+
+def test_what_a_hook_hands_to_python_still_arrives():
+    seen = {}
+
+    class Logging(Method):
+        def update(self, step, update):
+            seen["size"] = update["0.bias"].norm()
+            return update
+
+        def draw(self, stage, steps):
+            sizes.append(float(seen.pop("size", 0)))
+            return {}
+
+    sizes = []
+    for path in ("eager", "compiled"):
+        run = make(Logging(), path)
+        (outcome,) = outcomes(replace(run, protocol=replace(run.protocol, batch_size=22)))
+        assert outcome.paths == [path, path]
+        seen.clear()
+    assert sizes[3:] == pytest.approx(sizes[:3], rel=1e-4)
+
+
 def large_net():
     return nn.Sequential(nn.Linear(6, 512), nn.Tanh(), nn.Linear(512, 512), nn.Linear(512, 3))
 
@@ -50,7 +96,6 @@ def test_products_through_onednn_match_the_naive_loop(monkeypatch):
     from wfcore.training import products
 
     monkeypatch.setattr(products, "mkl_is_slow", lambda: True)
-    monkeypatch.setattr(paths, "_compiled_step", functools.cache(paths._compiled_step.__wrapped__))
     run = make(Plain(), "compiled", model=large_net, epochs=(1,))
     outcomes(run)
     with torch.autograd.profiler.profile() as profile:

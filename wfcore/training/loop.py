@@ -99,7 +99,7 @@ def batches(
         lambda plan: plan.to(examples.labels.device),
         _stack(plans, dim=1) if step.recipe.stacked else plans[0],
     )
-    step.recipe.model.train()
+    step.begin_epoch()
     for index, chosen in enumerate(rows.split(learners[0].run.protocol.batch_size)):
         yield Batch(*_gather(examples, chosen), {k: v[index] for k, v in draws.items()})
 

@@ -10,7 +10,8 @@ from wfcore.methods import Tensors
 from wfcore.tasks import Examples, as_floats
 from wfcore.training.step import products_in
 
-EVALUATION_BATCH = 1000
+# On a CPU, a larger batch makes a convolutional network twice as slow to test.
+CPU_BATCH, GPU_BATCH = 250, 1000
 # Six bins a decade, from 0.001 to 10.
 SIZE_EDGES = (0.0, *(float(f"{10 ** (k / 6 - 3):.3g}") for k in range(25)))
 
@@ -27,7 +28,7 @@ def accuracy(
 ) -> float:
     """Percent correct, or NaN if any output is not finite."""
     with products_in(examples.labels.device, bfloat16):
-        batches = examples.stored.split(EVALUATION_BATCH)
+        batches = examples.stored.split(CPU_BATCH if examples.labels.is_cpu else GPU_BATCH)
         logits = torch.cat([model(as_floats(inputs), **keywords) for inputs in batches])
     # A logit of minus infinity is a masked class, not a divergence.
     best, predicted = logits.max(dim=1)

@@ -1,14 +1,14 @@
 """How the step runs: eagerly, compiled for a CPU, or stacked and replayed as a CUDA graph."""
 
-import functools
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import nn
 from torch.utils._pytree import tree_leaves, tree_map
 
+from wfcore.training.compiler import Call, checked_step
 from wfcore.training.step import (
     Batch,
     Carry,
@@ -66,6 +66,9 @@ class Eager:
         self.recipe, self.carry = recipe, carry
         self.moments = initial_moments(recipe.optimizer, carry.weights)
 
+    def begin_epoch(self) -> None:
+        self.recipe.model.train()
+
     def plainly(self, batch: Batch) -> None:
         """The step with no speed-up. An epoch's short last batch always comes here."""
         train_step(self.recipe, self.carry, self.moments, batch)
@@ -74,42 +77,37 @@ class Eager:
         self.plainly(batch)
 
 
-@functools.cache
-def _compiled_step() -> Callable[..., None]:
-    from wfcore.training import products  # imports the compiler, which takes a second
-
-    # The C++ wrapper saves about 50 microseconds of Python a step.
-    options: dict[str, Any] = {"cpp_wrapper": True}
-    if products.mkl_is_slow():
-        options["post_grad_custom_post_pass"] = products.Reroute()
-    return torch.compile(train_step, fullgraph=True, dynamic=False, options=options)
-
-
 class Compiled(Eager):
     """One fused graph, reused by every run that differs only in its float values."""
 
     name = "compiled"
+    begun = False
+    last: Call | None = None
+    direct: Call | None = None
 
     def __init__(self, recipe: Recipe, carry: Carry) -> None:
         super().__init__(recipe, carry)
         self.traced = recipe._replace(method=with_values(recipe.method, carry.hyperparameters))
-        self.function: Callable[..., None] | None = None
         # A memory of examples grows with each task, which would otherwise be a recompilation.
         shapes = {w.shape for w in carry.weights.values()}
         for leaf in tree_leaves(carry.state):
             if leaf.ndim and leaf.shape not in shapes:
                 torch._dynamo.maybe_mark_dynamic(leaf, 0)
 
+    def begin_epoch(self) -> None:
+        super().begin_epoch()
+        self.last = self.direct = None
+
     def __call__(self, batch: Batch) -> None:
         if self.name == "eager":
             return self.plainly(batch)
         try:
-            if self.function is None:
-                self.function = _compiled_step()
-                # Each model, method and optimizer is a recompilation; torch allows only eight.
-                with torch._dynamo.config.patch(recompile_limit=256):
-                    return self.function(self.traced, self.carry, self.moments, batch)
-            return self.function(self.traced, self.carry, self.moments, batch)
+            if self.direct:
+                return self.direct(batch)
+            first, self.begun = not self.begun, True
+            call = checked_step(self.traced, self.carry, self.moments, batch=batch, first=first)
+            self.direct = call if call and self.last and call.repeats(self.last) else None
+            self.last = call
         except Exception as error:  # a fault in the step itself is raised again, eagerly
             self.plainly(batch)
             warn_of_fallback("compile", error)
