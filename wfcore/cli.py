@@ -59,9 +59,10 @@ def run(
     """Run an experiment and print its table. Exits with 1 if a reported run diverged."""
     settings = Settings.read(typed)
     from wfcore import api
-    from wfcore.publishing import record
 
     if publish:
+        from wfcore.publishing import record
+
         record.check_publishable(settings)
     if output is not None:
         output.expanduser().mkdir(parents=True, exist_ok=True)  # fails now, not after training
@@ -142,7 +143,7 @@ def book() -> None:
 @_with_settings("device")
 def bench(
     parts: Annotated[
-        str, typer.Option(help="steps, optimizers, strategies, sweeps, scaling or all")
+        str, typer.Option(help="steps, sizes, optimizers, strategies, sweeps, scaling or all")
     ] = "steps",
     publish: Publish = False,
     **typed: str | None,

@@ -11,11 +11,12 @@ from wfcore.checks import InputError, choice
 from wfcore.experiments import catalogue, records
 from wfcore.experiments.arms import Arm
 from wfcore.experiments.networks import RowLSTM
-from wfcore.experiments.planning import Plan
+from wfcore.experiments.planning import Plan, available_device
 from wfcore.experiments.settings import Settings
 from wfcore.experiments.sweep import sweep
 from wfcore.reporting import metrics, store
 from wfcore.reporting.results import Results
+from wfcore.training.run import has_bfloat16
 
 # On another machine rounding grows, under Adam, into a different run. So a seed may differ as much
 # as two seeds do: this many standard deviations of such a difference, or the floor.
@@ -70,6 +71,7 @@ def stored_plan(results: Results, name: str, options: Settings) -> tuple[Plan, A
         raise InputError(f"{name!r} has {len(record['seeds'])} stored seeds, not {seeds}.")
     grid = {key: [value] for key, value in record["points"].get(record["chosen"], {}).items()}
     rate = record["settings"]["optimizer"]["rate"]
+    device = available_device(options.device)
     stored = {
         "preset": record["preset"],
         "arms": [replace(known[choice("built-in arm", name, known)], rate=rate, grid=grid)],
@@ -79,7 +81,7 @@ def stored_plan(results: Results, name: str, options: Settings) -> tuple[Plan, A
         "batch_size": protocol["batch_size"],
         "first_rate": protocol["first_rate"],
         "widths": _widths(protocol["model"]),
-        "precision": record["precision"],
+        "precision": record["precision"] if has_bfloat16(device) else "float32",
         "cache": False,
     }
     plan, (arm,) = experiment.plan(options.over(stored))

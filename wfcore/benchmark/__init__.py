@@ -13,7 +13,7 @@ from wfcore.experiments.settings import Options, Settings
 from wfcore.folders import results_folder
 from wfcore.reporting import timings
 
-PARTS = ("steps", "optimizers", "strategies", "sweeps", "scaling")
+PARTS = ("steps", "sizes", "optimizers", "strategies", "sweeps", "scaling")
 
 
 def benchmark(asked: object = "steps", device: str | None = None) -> pd.DataFrame:
@@ -27,8 +27,9 @@ def benchmark(asked: object = "steps", device: str | None = None) -> pd.DataFram
         raise InputError("scaling reads its peak memory from Linux. Name the other parts.")
     modules = [importlib.import_module(f"wfcore.benchmark.{part}") for part in parts]
     rows = pd.DataFrame([timing for module in modules for timing in module.cases(device)])
-    rows.insert(2, "device", environment(device)["device"])
-    return rows.assign(torch=environment(device)["torch"])
+    place = environment(device)
+    rows.insert(2, "device", place["device"])
+    return rows.assign(torch=place["torch"], commit=place["commit"])
 
 
 def of_preset(preset: str | None = None, device: str | None = None) -> pd.DataFrame:

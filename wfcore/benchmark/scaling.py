@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from functools import partial
+from math import comb
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import torch
@@ -14,14 +16,21 @@ from wfcore.experiments.arms import Arm
 from wfcore.methods import Friction
 from wfcore.models import MLP
 from wfcore.tasks import Task, permuted
+from wfcore.training import measure
+from wfcore.training.loop import isolated
+from wfcore.training.run import VALIDATION_SHARE
 
 SMALL = {"runs": 2, "tasks": 2, "examples": 6000}
+MODEL, TEST_EXAMPLES, ROUNDS = partial(MLP, (256, 256)), 1000, 3
+
+
+def _part(examples: int) -> Task:
+    digits = datasets.load("MNIST", sample=False)
+    train = digits.train.take(torch.arange(examples))
+    return Task("part", tuple(train), tuple(digits.test.take(torch.arange(TEST_EXAMPLES))))
 
 
 def _comparison(device: str, runs: int, tasks: int, examples: int) -> float:
-    digits = datasets.load("MNIST", sample=False)
-    train, test = digits.train.take(torch.arange(examples)), digits.test.take(torch.arange(1000))
-    part = Task("part", tuple(train), tuple(test))
     path = fast_path(device)
     options: dict[str, Any] = {
         "epochs": 1,
@@ -30,15 +39,24 @@ def _comparison(device: str, runs: int, tasks: int, examples: int) -> float:
         "cache": False,
         "path": path,
     }
-    sequence, model = permuted(part, tasks, seed=0), partial(MLP, (256, 256))
+    sequence = permuted(_part(examples), tasks, seed=0)
     arms = [Arm("friction", Friction, throughout=True)]
 
     def compare() -> None:
-        results = api.compare(sequence, model, arms, seeds=runs, device=device, **options)
+        results = api.compare(sequence, MODEL, arms, seeds=runs, device=device, **options)
         if "eager" in results.records["friction"]["paths"]:
             raise RuntimeError(f"The runs left the {path} path, so there is nothing to time.")
 
     return seconds(compare, device)
+
+
+def _one_test(device: str) -> float:
+    """The time to test one task of the small comparison, on its validation and test images."""
+    count = round(VALIDATION_SHARE * SMALL["examples"]) + TEST_EXAMPLES
+    (task,), model = permuted(_part(count), 1), MODEL().to(device)
+    test = partial(measure.accuracy, model, task.train.to(device), {}, bfloat16=False)
+    with isolated(device):
+        return median(seconds(test, device) for _ in range(10 * ROUNDS))
 
 
 def _peak_memory() -> int:
@@ -47,13 +65,19 @@ def _peak_memory() -> int:
 
 
 def _cases(device: str) -> list[Timing]:
-    warm_up, small = (_comparison(device, **SMALL) for _ in range(2))
+    warm_up, warm = (_comparison(device, **SMALL) for _ in range(2))
     before = _peak_memory()
     timings: list[Timing] = []
     for name, size in SMALL.items():
-        large = _comparison(device, **SMALL | {name: 10 * size})
-        case, peer = f"{10 * size:,} {name}", f"ten times {size:,}"
-        timing = Timing(case, peer, "float32", large, 10 * small, max(0, warm_up - small))
+        sides = SMALL | {name: 10 * size}, SMALL
+        rounds = [[_comparison(device, **side) for side in sides] for _ in range(ROUNDS)]
+        large, small = map(median, zip(*rounds, strict=True))
+        peer, allowed = f"ten times {size:,}", 10 * small
+        if name == "tasks":  # after each task, every task so far is tested
+            more = SMALL["runs"] * (comb(10 * size + 1, 2) - 10 * comb(size + 1, 2))
+            peer, allowed = f"{peer}, and {more} more tests", allowed + more * _one_test(device)
+        case = f"{10 * size:,} {name}"
+        timing = Timing(case, peer, "float32", large, allowed, max(0, warm_up - warm))
         # A process's peak never falls, so it can be read for the first case only.
         growth = None if timings else _peak_memory() / before
         timings.append(timing._replace(memory_growth=growth))

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
+from torch import nn
 
 from wfcore.benchmark import plain
 from wfcore.benchmark.timing import Timing, fast_path, in_turns, require_alike
@@ -14,21 +16,30 @@ from wfcore.models import MLP
 from wfcore.training import measure, products
 from wfcore.training.learner import Learner, split_tasks
 from wfcore.training.loop import isolated, prepare, train_epoch
-from wfcore.training.run import Execution, Optimizer, Protocol, Run
+from wfcore.training.run import Execution, Optimizer, Protocol, Run, has_bfloat16
 
-MU, RATE, STACK, ROUNDS = 20.0, 0.01, 100, 31
-SMALL, LARGE = ((256, 256), 10), ((256, 256, 256), 128)
+MU, RATE, STACK = 20.0, 0.01, 100
 SAME_ACCURACY = 2.0
+
+
+class Shape(NamedTuple):
+    title: str
+    widths: tuple[int, ...]
+    batch: int
+    rounds: int = 31
+    model: Callable[[tuple[int, ...]], nn.Module] = MLP
+
+
+SMALL, LARGE = Shape("friction step", (256, 256), 10), Shape("friction step", (256,) * 3, 128)
 
 
 class Ours:
     """The real loop's epochs on a second task, where friction acts."""
 
-    def __init__(
-        self, widths: tuple[int, ...], batch: int, execution: Execution, runs: int
-    ) -> None:
-        tasks = Images(("MNIST", "Fashion-MNIST"), sample=True)
-        protocol, sgd = Protocol(tasks, partial(MLP, widths), (1, 1), batch), Optimizer("sgd", RATE)
+    def __init__(self, shape: Shape, execution: Execution, runs: int) -> None:
+        tasks, batch = Images(("MNIST", "Fashion-MNIST"), sample=True), shape.batch
+        protocol = Protocol(tasks, partial(shape.model, shape.widths), (1, 1), batch)
+        sgd = Optimizer("sgd", RATE)
         run = Run(protocol, execution, Friction(MU), sgd, sgd, seed=0)
         splits = split_tasks(run)
         # Whole batches only, as at the paper's scale.
@@ -81,15 +92,15 @@ def _products(widths: tuple[int, ...], batch: int, steps: int, onednn: bool) -> 
     return epoch
 
 
-def _case(shape: tuple[tuple[int, ...], int], execution: Execution, peer: str) -> Timing:
-    (widths, batch), device = shape, execution.device
+def timed(shape: Shape, execution: Execution, peer: str) -> Timing:
+    widths, batch, device = shape.widths, shape.batch, execution.device
     runs = STACK if execution.path == "stacked" else 1
-    case = f"friction step, batch {batch}" + f", each of {runs} stacked runs" * (runs > 1)
-    ours = Ours(widths, batch, execution, runs)
+    case = f"{shape.title}, batch {batch}" + f", each of {runs} stacked runs" * (runs > 1)
+    ours = Ours(shape, execution, runs)
     loop = PlainLoop(ours, autocast=peer.endswith("autocast"))
     alone = peer.startswith("matrix products")
     theirs = _products(widths, batch, ours.steps, "oneDNN" in peer) if alone else loop.epoch
-    our_time, their_time, warm_up = in_turns(ours.epoch, theirs, device, ROUNDS)
+    our_time, their_time, warm_up = in_turns(ours.epoch, theirs, device, shape.rounds)
     if ours.prepared[0].name == "eager":
         raise RuntimeError("The step could not be compiled, so there is no fast path to time.")
     if not alone:
@@ -105,11 +116,12 @@ def cases(device: str) -> Iterator[Timing]:
     path = fast_path(device)
     single, half = (Execution(device, precision, path) for precision in ("float32", "bfloat16"))
     with isolated(device):
-        yield _case(SMALL, single, "plain loop")
-        yield _case(LARGE, single, "plain loop")
+        yield timed(SMALL, single, "plain loop")
+        yield timed(LARGE, single, "plain loop")
         if device == "cpu":
-            yield _case(LARGE, single, "matrix products alone")
+            yield timed(LARGE, single, "matrix products alone")
             if products.mkl_is_slow():
-                yield _case(LARGE, single, "matrix products alone, in oneDNN")
-        yield _case(LARGE, half, "plain loop")
-        yield _case(LARGE, half, "plain loop under autocast")
+                yield timed(LARGE, single, "matrix products alone, in oneDNN")
+        if has_bfloat16(device):
+            yield timed(LARGE, half, "plain loop")
+            yield timed(LARGE, half, "plain loop under autocast")

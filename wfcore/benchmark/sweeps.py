@@ -13,7 +13,7 @@ from wfcore.experiments.planning import Plan
 from wfcore.experiments.settings import Settings
 from wfcore.training import measure
 from wfcore.training.learner import Learner, split_tasks
-from wfcore.training.run import Run
+from wfcore.training.run import Run, has_bfloat16
 
 SWEEP = {"preset": "paper", "arms": "adam,sgd,friction", "epochs": (5, 10), "seeds": 2}
 SAME_ACCURACY = 2.0
@@ -48,7 +48,8 @@ def _ours(device: str, precision: str) -> tuple[float, Plan, list[sweep.Trial]]:
 
 def cases(device: str) -> Iterator[Timing]:
     """Each side runs once. Ours includes starting its workers, and compiling."""
-    ours = {precision: _ours(device, precision) for precision in ("float32", "bfloat16")}
+    precisions = ["float32", "bfloat16"] if has_bfloat16(device) else ["float32"]
+    ours = {precision: _ours(device, precision) for precision in precisions}
     _, plan, trials = ours["float32"]
     scores: list[float] = []
     runs = (plan.run(trial.arm, trial.point, trial.seed) for trial in trials)

@@ -5,6 +5,7 @@ import importlib.util
 import math
 import os
 import shutil
+import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -20,7 +21,15 @@ from wfcore.experiments.settings import MOST_SEEDS, MOST_TASKS, Options
 from wfcore.methods import CurvatureFriction, Friction
 from wfcore.models import task_keywords
 from wfcore.tasks import Task
-from wfcore.training.run import VALIDATION_SHARE, Execution, Optimizer, Protocol, Run, TaskSource
+from wfcore.training.run import (
+    VALIDATION_SHARE,
+    Execution,
+    Optimizer,
+    Protocol,
+    Run,
+    TaskSource,
+    has_bfloat16,
+)
 
 # Reported seeds count from 0 and stop short of these.
 TUNING_SEEDS = (MOST_SEEDS, MOST_SEEDS + 1)
@@ -70,6 +79,11 @@ def make_plan(
     protocol = Protocol(source, model, epochs, values["batch_size"], held_out)
     batches = (math.ceil(protocol.training_size(len(t.train)) / protocol.batch_size) for t in tasks)
     steps = sum(n * per_epoch for n, per_epoch in zip(epochs, batches, strict=True))
+    if options.precision == "bfloat16" and not options.scheduler and not has_bfloat16(device):
+        warnings.warn(
+            "This processor has no bfloat16 instructions, so float32 would be far faster.",
+            stacklevel=1,
+        )
     return Plan(
         protocol,
         Execution(device, options.precision or "float32", _path(options.path, device, steps)),

@@ -32,7 +32,7 @@ def _target(case: str, peer: str, precision: str) -> float | None:
         target
         for (start, whose, kind), target in TARGETS.items()
         if re.match(rf"{start}\b", case)
-        and re.fullmatch(rf"{whose}( [\d,]+)?", peer)
+        and re.fullmatch(rf"{whose}( \d.*)?", peer)
         and kind == precision
     )
     return next(found, None)

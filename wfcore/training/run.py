@@ -73,6 +73,12 @@ def device_name(device: str) -> str:
     return f"{name} ({torch.backends.cpu.get_cpu_capability()})"
 
 
+def has_bfloat16(device: str) -> bool:
+    """Without its instructions, a processor takes about nine times as long as in float32."""
+    onednn = torch.backends.mkldnn.is_available()
+    return device != "cpu" or (onednn and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
 @dataclass(frozen=True)
 class Run:
     """One method, one seed, one sequence of tasks."""
