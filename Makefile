@@ -17,7 +17,8 @@ pages: .venv/installed
 # For a machine that has torch and a GPU already. It installs nothing and needs no Jupyter.
 gpu:
 	$(PYTHON) -m wfcore bench --device cuda --publish
-	$(PYTHON) -m pytest -q -m gpu tests/training tests/methods tests/test_curvature_friction.py
+	$(PYTHON) -m pytest -q -m gpu tests/training tests/methods tests/experiments/test_variants.py \
+		tests/test_curvature_friction.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
