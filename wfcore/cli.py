@@ -163,12 +163,7 @@ def bench(
 
 
 @app.command()
-def costs(
-    beyond: Annotated[
-        bool, typer.Option("--beyond", help="curvature friction and its rivals")
-    ] = False,
-    publish: Publish = False,
-) -> None:
+def costs(publish: Publish = False) -> None:
     """Measure the time and memory of Setting 3's arms. Needs the full data and an idle machine."""
     from wfcore import api
     from wfcore import costs as measuring
@@ -176,11 +171,12 @@ def costs(
     from wfcore.reporting import costs as stored
 
     folder = record.folder() if publish else None
-    results = api.run("setting3", preset="published", arms=stored.BEYOND if beyond else None)
+    results = api.run("setting3", preset="published")
+    results += api.run("setting3", preset="published", arms=stored.GUESTS)
     measured = measuring.costs(results)
     print(stored.table(measured).to_string())
     if folder:
-        stored.save(measured, folder, beyond=beyond)
+        stored.save(measured, folder)
         record.refresh_readme()
 
 

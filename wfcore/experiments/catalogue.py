@@ -8,7 +8,7 @@ from typing import Any
 from wfcore.checks import choice
 from wfcore.experiments import ablations, open_questions
 from wfcore.experiments.arms import BUILT_IN, RATES, Arm
-from wfcore.experiments.experiment import Experiment
+from wfcore.experiments.experiment import QUICK_MUS, Experiment
 from wfcore.experiments.sources import Images, Permuted, Split
 from wfcore.methods import PNN, EWCPlusPlus, Replay
 from wfcore.models import MLP, MultiHeadMLP, TruncatedNormalMLP
@@ -110,6 +110,7 @@ def _permuted() -> Iterator[Experiment]:
         quick={"tasks": 4, "seeds": 2, "arms": ("adam", "friction", "ewc++", "agem", "pnn")},
         # Searching them would take too long, so they get what Chaudhry et al., or we, found best.
         quick_points={
+            "friction-tuned": {"mu": QUICK_MUS, "rate": 0.3},
             "ewc++": {"strength": 10, "rate": 0.03},
             "agem": {"rate": 0.1},
             "pnn": {"rate": 0.1},
@@ -189,7 +190,9 @@ def _splits() -> Iterator[Experiment]:
         replay,
     )
     curvature = _throughout("curvature-friction", mu=(10, 100, 1000, 10_000), rate=high[1:])
-    yield replace(classes, guests=(curvature,))
+    # As many bytes as curvature friction's S and G, by the last task.
+    equal = replace(replay, name="replay-equal", method=Replay(per_class=1172))
+    yield replace(classes, guests=(curvature, equal))
 
 
 EXPERIMENTS = {

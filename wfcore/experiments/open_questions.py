@@ -10,7 +10,7 @@ from wfcore.experiments.networks import BatchNormMLP, ConvNet, LayerNormMLP, Row
 from wfcore.experiments.sources import Images, Permuted
 from wfcore.experiments.variants import Frozen, Scheduled, WithDecay, WithMomentum, threshold
 from wfcore.friction import gaussian
-from wfcore.methods import Friction, Method, Plain
+from wfcore.methods import CurvatureFriction, Friction, Method, Plain
 from wfcore.models import MLP
 
 LADDER = [float(f"{digit}e{power}") for power in range(-5, 7) for digit in (1, 3)]
@@ -83,9 +83,10 @@ def experiments() -> Iterator[Experiment]:
     yield _setting_1("decay", _control(3e-4, WithDecay(mu=0)), _friction(30, 0.01, WithDecay))
     yield _setting_1("batch-norm", _control(3e-4), _friction(10, 0.003), model=BatchNormMLP)
     yield _setting_1("layer-norm", _control(3e-4), _friction(30, 0.01), model=LayerNormMLP)
-    yield _setting_1(
+    conv = _setting_1(
         "conv", _control(3e-4), _friction(30, 0.03), model=ConvNet, widths=(8, 16, 128)
     )
+    yield replace(conv, guests=(_friction(10, 0.03, CurvatureFriction, "curvature-friction"),))
     # torch cannot compile its LSTM.
     yield _setting_1(
         "lstm", _control(1e-4), _friction(30, 0.01), model=RowLSTM, widths=(64,), path="eager"

@@ -7,21 +7,17 @@ import pandas as pd
 from wfcore.folders import results_folder, write_atomically
 
 MEASURES = {"seconds": "time", "peak_bytes": "memory"}
-BEYOND = ("friction", "agem", "pnn", "curvature-friction", "replay-equal")
+GUESTS = ("curvature-friction", "replay-equal")
 
 
-def _path(folder: Path, beyond: bool) -> Path:
-    """Each file is one sitting: a machine's speed drifts too much to mix two."""
-    return folder / ("costs-beyond.csv" if beyond else "costs.csv")
+def load() -> pd.DataFrame:
+    return pd.read_csv(results_folder() / "costs.csv", index_col="arm")
 
 
-def load(*, beyond: bool = False) -> pd.DataFrame:
-    return pd.read_csv(_path(results_folder(), beyond), index_col="arm")
-
-
-def save(costs: pd.DataFrame, folder: Path, *, beyond: bool) -> None:
+def save(costs: pd.DataFrame, folder: Path) -> None:
+    """Replaces every row: a machine's speed drifts too much to mix two sittings."""
     text = costs.to_csv(float_format="%.4g", lineterminator="\n")
-    write_atomically({_path(folder, beyond): text.encode()})
+    write_atomically({folder / "costs.csv": text.encode()})
 
 
 def in_the_paper() -> pd.DataFrame:

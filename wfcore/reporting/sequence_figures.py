@@ -65,7 +65,7 @@ def against_cost(results: Results, costs: pd.DataFrame) -> Plot:
     figure, axes = panels(2, 4.4, sharey=True)
     measures = {
         "training time (s)": costs["seconds"],
-        "peak memory (MB)": costs["peak_bytes"] / 1e6,
+        "peak memory in a step (MB)": costs["peak_bytes"] / 1e6,
     }
     for axis, (label, cost) in zip(axes, measures.items(), strict=True):
         for arm, look in looks(results.arms).items():

@@ -31,8 +31,12 @@ ARMS = {
     "hpbp-matched": ("#004488", "8"),
     "pseudorehearsal": ("#EE99AA", "*"),
     "pseudorehearsal-matched": ("#994455", "*"),
+    "uniform-noise": ("#77AADD", "1"),
+    "diagonal": ("#EE8866", "2"),
+    "threshold": ("#BBCC33", "3"),
 }
-SPARE = (("#000000", "x"), ("#EE3377", "+"), ("#33BBEE", "1"), ("#CCBB44", "2"))
+# None is black, which would hide a bar's interval.
+SPARE = (("#EE3377", "x"), ("#33BBEE", "+"), ("#CCBB44", "1"), ("#999999", "2"))
 PAPER: dict[str, Any] = {"color": "black", "marker": "*", "markersize": 12, "linestyle": ""}
 
 
