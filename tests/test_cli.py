@@ -1,4 +1,3 @@
-import contextlib
 import json
 import sys
 
@@ -44,13 +43,13 @@ def test_verify_retrains_and_agrees(wfcore, saved, trained):
 
 
 @pytest.mark.parametrize(("native", "precision"), [(True, "bfloat16"), (False, "float32")])
-def test_verify_avoids_bfloat16_where_it_is_slow(monkeypatch, native, precision):
+def test_verify_avoids_bfloat16_where_it_is_slow(monkeypatch, recwarn, native, precision):
     for module in (planning, verification):
         monkeypatch.setattr(module, "has_bfloat16", lambda device: native)
-    with pytest.warns(match="no bfloat16") if not native else contextlib.nullcontext():
-        stored = api.run("setting1", arms="sgd", seeds=1, precision="bfloat16", **TINY)
-    plan, _ = verification.stored_plan(stored, "sgd", Settings())
+    stored = api.run("setting1", arms="sgd", seeds=1, precision="bfloat16", **TINY)
+    plan, _ = verification.stored_plan(stored, "sgd", Settings(device="cpu"))
     assert plan.execution.precision == precision
+    assert sum("no fast bfloat16" in str(each.message) for each in recwarn) == 2 * (not native)
 
 
 @pytest.mark.parametrize("file", ["setting1.csv", "setting1-tuning.csv", "setting1.json"])

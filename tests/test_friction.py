@@ -85,6 +85,9 @@ def test_the_compiled_curve_is_the_same_curve():
         torch.testing.assert_close(g.double(), exact, atol=1e-12, rtol=1e-4)
         assert ((g >= 0) & (g <= 1)).all()
         assert (g[mu * w == 0] == 1).all()
+    graphs = []
+    torch.compile(logistic, backend=lambda graph, _: graphs.append(graph.code) or graph)(w, mu)
+    assert ["sigmoid" in code for code in graphs] == [False]
 
 
 def test_a_step_worked_on_paper():

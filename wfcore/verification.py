@@ -1,6 +1,7 @@
 """Check stored results: that they are as they were written, and that they can be had again."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -71,7 +72,11 @@ def stored_plan(results: Results, name: str, options: Settings) -> tuple[Plan, A
         raise InputError(f"{name!r} has {len(record['seeds'])} stored seeds, not {seeds}.")
     grid = {key: [value] for key, value in record["points"].get(record["chosen"], {}).items()}
     rate = record["settings"]["optimizer"]["rate"]
-    device = available_device(options.device)
+    precision = options.precision or record["precision"]
+    slow = precision == "bfloat16" and not has_bfloat16(available_device(options.device))
+    if slow and not options.precision:
+        warnings.warn("torch has no fast bfloat16 here, so this trains in float32.", stacklevel=1)
+        precision = "float32"
     stored = {
         "preset": record["preset"],
         "arms": [replace(known[choice("built-in arm", name, known)], rate=rate, grid=grid)],
@@ -81,7 +86,7 @@ def stored_plan(results: Results, name: str, options: Settings) -> tuple[Plan, A
         "batch_size": protocol["batch_size"],
         "first_rate": protocol["first_rate"],
         "widths": _widths(protocol["model"]),
-        "precision": record["precision"] if has_bfloat16(device) else "float32",
+        "precision": precision,
         "cache": False,
     }
     plan, (arm,) = experiment.plan(options.over(stored))

@@ -15,6 +15,7 @@ from torch.nn.functional import cross_entropy
 from naive import naive_tasks, naive_train
 from runs import ADAM, PATHS, SGD, assert_same, make, outcomes
 from toys import Explode, Heads, NewHead, toy_tasks
+from wfcore import InputError
 from wfcore.methods import Friction, Joint, Method, Plain
 from wfcore.training import compiler, paths
 from wfcore.training.loop import train
@@ -66,25 +67,33 @@ def test_python_state_in_a_model_is_not_frozen():
     assert_same(outcomes(run)[0], naive_train(run), "compiled")
 
 
-def test_what_a_hook_hands_to_python_still_arrives():
+@pytest.mark.filterwarnings("ignore:Could not compile")  # older torch recompiles for a counter
+def test_what_a_hook_does_to_python_objects_happens_at_every_step():
     seen = {}
 
     class Logging(Method):
         def update(self, step, update):
-            seen["size"] = update["0.bias"].norm()
+            seen.update(size=update["0.bias"].norm(), labels=step.labels)
+            seen["steps"] += 1
             return update
 
-        def draw(self, stage, steps):
-            sizes.append(float(seen.pop("size", 0)))
-            return {}
-
-    sizes = []
-    for path in ("eager", "compiled"):
+    def logged(path):
+        seen.update(size=None, labels=None, steps=0)
         run = make(Logging(), path)
-        (outcome,) = outcomes(replace(run, protocol=replace(run.protocol, batch_size=22)))
-        assert outcome.paths == [path, path]
-        seen.clear()
-    assert sizes[3:] == pytest.approx(sizes[:3], rel=1e-4)
+        outcomes(replace(run, protocol=replace(run.protocol, batch_size=11)))  # no short batch
+        return dict(seen)
+
+    torch.testing.assert_close(logged("compiled"), logged("eager"))
+    assert seen["steps"] == 3 * 8
+
+
+def test_draws_that_are_not_one_tensor_are_refused():
+    class Ragged(Method):
+        def draw(self, stage, steps):
+            return {"rows": list(torch.arange(2 * steps - 1).split(2))}
+
+    with pytest.raises(InputError, match="'rows' as one tensor with 6 rows"):
+        outcomes(make(Ragged()))
 
 
 def large_net():

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map
 
+from wfcore.checks import InputError
 from wfcore.methods import Method, Plain, Stage, Tensors
 from wfcore.methods.base import hyperparameters
 from wfcore.models import task_keywords, ties
@@ -134,6 +135,9 @@ class Learner:
         steps = math.ceil(len(rows) / self.run.protocol.batch_size)
         self.model.eval()
         draws = self.method_in(task).draw(self.stage, steps)
+        for name, rows_drawn in draws.items():
+            if not isinstance(rows_drawn, Tensor) or not rows_drawn.ndim or len(rows_drawn) < steps:
+                raise InputError(f"draw must give {name!r} as one tensor with {steps:,} rows.")
         self.stage = self.stage._replace(epoch=self.stage.epoch + 1)
         if not self.outcome.diverged:
             self.outcome.steps += steps

@@ -1,14 +1,15 @@
 """How the step runs: eagerly, compiled for a CPU, or stacked and replayed as a CUDA graph."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from types import CodeType
 from typing import Any
 
 import torch
 from torch import nn
 from torch.utils._pytree import tree_leaves, tree_map
 
-from wfcore.training.compiler import Call, checked_step
+from wfcore.training.compiler import checked_step, unchecked
 from wfcore.training.step import (
     Batch,
     Carry,
@@ -78,12 +79,17 @@ class Eager:
 
 
 class Compiled(Eager):
-    """One fused graph, reused by every run that differs only in its float values."""
+    """One fused graph, reused by every run that differs only in its float values.
+
+    Before each step torch checks which graph fits, and at batch 10 that takes a quarter of the
+    time. Within an epoch only the step itself can change the answer. So once two steps in a row
+    have had the same graph, the rest of the epoch goes unchecked.
+    """
 
     name = "compiled"
-    begun = False
-    last: Call | None = None
-    direct: Call | None = None
+    checks = 0
+    last: CodeType | None = None
+    direct: Callable[..., None] | None = None
 
     def __init__(self, recipe: Recipe, carry: Carry) -> None:
         super().__init__(recipe, carry)
@@ -103,11 +109,11 @@ class Compiled(Eager):
             return self.plainly(batch)
         try:
             if self.direct:
-                return self.direct(batch)
-            first, self.begun = not self.begun, True
-            call = checked_step(self.traced, self.carry, self.moments, batch=batch, first=first)
-            self.direct = call if call and self.last and call.repeats(self.last) else None
-            self.last = call
+                return self.direct(self.traced, self.carry, self.moments, batch)
+            self.checks += 1
+            code = checked_step(self.traced, self.carry, self.moments, batch, new=self.checks <= 4)
+            self.direct = unchecked(code) if code and code is self.last else None
+            self.last = code
         except Exception as error:  # a fault in the step itself is raised again, eagerly
             self.plainly(batch)
             warn_of_fallback("compile", error)

@@ -74,9 +74,14 @@ def device_name(device: str) -> str:
 
 
 def has_bfloat16(device: str) -> bool:
-    """Without its instructions, a processor takes about nine times as long as in float32."""
-    onednn = torch.backends.mkldnn.is_available()
-    return device != "cpu" or (onednn and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    """Without its instructions, a processor takes up to nine times as long as in float32."""
+    if device != "cpu":
+        return True
+    if torch.backends.cpu.get_cpu_capability() == "AVX512":  # where oneDNN would emulate them
+        return torch.cpu._is_avx512_bf16_supported()
+    return bool(
+        torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
 
 
 @dataclass(frozen=True)
