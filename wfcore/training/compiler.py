@@ -10,8 +10,9 @@ import torch
 
 from wfcore.training.step import train_step
 
-# torch keeps a rewritten `train_step` for each graph. This is the one that ran last.
-_ran: list[CodeType] = []
+# torch keeps a rewritten `train_step` for each graph. `checked_step` puts None here, and the
+# graph that runs puts its own in that place.
+_ran: list[CodeType | None] = []
 
 
 def _backend(module: Any, examples: Any) -> Callable[..., Any]:
@@ -23,16 +24,19 @@ def _backend(module: Any, examples: Any) -> Callable[..., Any]:
     options: dict[str, Any] = {
         "cpp_wrapper": True,  # saves about 50 microseconds of Python a step
         "cpp.enable_floating_point_contract_flag": "fast",  # fused multiply-adds
+        # In torch 2.9 this can move a weight's update ahead of a product that reads the weight.
+        "reorder_for_peak_memory": False,
     }
     if products.mkl_is_slow():
         options["post_grad_custom_post_pass"] = products.Reroute()
     graph: Any = compile_fx(module, examples, config_patches=options)
 
     def noted(*arguments: Any) -> Any:
-        frame = inspect.currentframe()
+        frame = inspect.currentframe() if _ran else None
         while frame and frame.f_globals is not train_step.__globals__:
             frame = frame.f_back
-        _ran[:] = [frame.f_code] if frame else []
+        if frame:
+            _ran[0] = frame.f_code
         return graph(*arguments)
 
     return noted
@@ -45,11 +49,11 @@ def _compiled_step() -> Callable[..., None]:
 
 def checked_step(*arguments: Any, new: bool) -> CodeType | None:
     """`train_step`, after torch has checked which graph fits. Returns the code that ran."""
-    _ran.clear()
+    _ran[:] = [None]
     # Each new model, method and optimizer is a recompilation; torch allows only eight.
     with torch._dynamo.config.patch({"recompile_limit": 256} if new else {}):
         _compiled_step()(*arguments)
-    return _ran[0] if _ran else None
+    return _ran.pop()
 
 
 def unchecked(code: CodeType) -> Callable[..., None]:
