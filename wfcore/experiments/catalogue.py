@@ -74,7 +74,8 @@ def _settings_1_and_2() -> Iterator[Experiment]:
     )
     # The check on bfloat16: the same seeds in float32, at the mu that Setting 1 chose.
     chosen = (_arm("sgd"), _arm("friction", mu=(50,)))
-    yield _two_tasks("setting1-float32", digits_first, chosen, brief=True, precision="float32")
+    exact = _two_tasks("setting1-float32", digits_first, chosen, precision="float32")
+    yield replace(exact, paper={**exact.paper, "grid_seeds": 0})
 
 
 def _rivals(rate: float | None = None) -> tuple[Arm, ...]:
