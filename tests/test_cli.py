@@ -4,9 +4,7 @@ import sys
 import pytest
 
 from toys import TINY
-from wfcore import Results, api, cli, verification
-from wfcore.experiments import planning
-from wfcore.experiments.settings import Settings
+from wfcore import Results, cli
 from wfcore.reporting import store
 
 SMALL = [f"--{name}={value}" for name, value in TINY.items()]
@@ -40,16 +38,6 @@ def test_verify_retrains_and_agrees(wfcore, saved, trained):
     status, printed = wfcore("verify", "setting1", "--results", saved, "--device=cpu")
     assert (status, len(trained)) == (0, 2)
     assert "Verified" in printed
-
-
-@pytest.mark.parametrize(("native", "precision"), [(True, "bfloat16"), (False, "float32")])
-def test_verify_avoids_bfloat16_where_it_is_slow(monkeypatch, recwarn, native, precision):
-    for module in (planning, verification):
-        monkeypatch.setattr(module, "has_bfloat16", lambda device: native)
-    stored = api.run("setting1", arms="sgd", seeds=1, precision="bfloat16", **TINY)
-    plan, _ = verification.stored_plan(stored, "sgd", Settings(device="cpu"))
-    assert plan.execution.precision == precision
-    assert sum("no fast bfloat16" in str(each.message) for each in recwarn) == 2 * (not native)
 
 
 @pytest.mark.parametrize("file", ["setting1.csv", "setting1-tuning.csv", "setting1.json"])

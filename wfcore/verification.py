@@ -1,7 +1,6 @@
 """Check stored results: that they are as they were written, and that they can be had again."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,12 +11,11 @@ from wfcore.checks import InputError, choice
 from wfcore.experiments import catalogue, records
 from wfcore.experiments.arms import Arm
 from wfcore.experiments.networks import RowLSTM
-from wfcore.experiments.planning import Plan, available_device
+from wfcore.experiments.planning import Plan
 from wfcore.experiments.settings import Settings
 from wfcore.experiments.sweep import sweep
 from wfcore.reporting import metrics, store
 from wfcore.reporting.results import Results
-from wfcore.training.run import has_bfloat16
 
 # On another machine rounding grows, under Adam, into a different run. So a seed may differ as much
 # as two seeds do: this many standard deviations of such a difference, or the floor.
@@ -72,11 +70,6 @@ def stored_plan(results: Results, name: str, options: Settings) -> tuple[Plan, A
         raise InputError(f"{name!r} has {len(record['seeds'])} stored seeds, not {seeds}.")
     grid = {key: [value] for key, value in record["points"].get(record["chosen"], {}).items()}
     rate = record["settings"]["optimizer"]["rate"]
-    precision = options.precision or record["precision"]
-    slow = precision == "bfloat16" and not has_bfloat16(available_device(options.device))
-    if slow and not options.precision:
-        warnings.warn("torch has no fast bfloat16 here, so this trains in float32.", stacklevel=1)
-        precision = "float32"
     stored = {
         "preset": record["preset"],
         "arms": [replace(known[choice("built-in arm", name, known)], rate=rate, grid=grid)],
@@ -86,7 +79,7 @@ def stored_plan(results: Results, name: str, options: Settings) -> tuple[Plan, A
         "batch_size": protocol["batch_size"],
         "first_rate": protocol["first_rate"],
         "widths": _widths(protocol["model"]),
-        "precision": precision,
+        "precision": record["precision"],
         "cache": False,
     }
     plan, (arm,) = experiment.plan(options.over(stored))

@@ -113,6 +113,24 @@ def test_products_through_onednn_match_the_naive_loop(monkeypatch):
     assert sum(event.name == "wfcore::product" for event in profile.function_events) == 3 * 5
 
 
+def test_bfloat16_products_computed_in_float32_round_as_torchs_do(monkeypatch):
+    from wfcore.training import products
+
+    generator = torch.Generator().manual_seed(0)
+    a, b, bias = (torch.randn(s, generator=generator) for s in [(16, 512), (512, 64), (64,)])
+    halves = a.bfloat16(), b.bfloat16(), bias.bfloat16()
+    exact = (halves[0].double() @ halves[1].double() + halves[2].double()).bfloat16()
+    assert (torch.ops.wfcore.product(*halves) == exact).float().mean() > 0.99
+
+    monkeypatch.setattr(products, "has_bfloat16", lambda device: False)
+    run = make(Plain(), "compiled", model=large_net, epochs=(1,), precision="bfloat16")
+    outcomes(run)
+    with torch.autograd.profiler.profile() as profile:
+        (outcome,) = outcomes(run)
+    assert_same(outcome, naive_train(run), "compiled", tolerance=3e-3)
+    assert sum(event.name == "wfcore::product" for event in profile.function_events) == 3 * 5
+
+
 def test_draw_knows_how_far_the_task_has_come():
     seen = []
 

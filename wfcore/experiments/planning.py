@@ -81,7 +81,7 @@ def make_plan(
     steps = sum(n * per_epoch for n, per_epoch in zip(epochs, batches, strict=True))
     if options.precision == "bfloat16" and not options.scheduler and not has_bfloat16(device):
         warnings.warn(
-            "torch has no fast bfloat16 on this processor. Use float32.",
+            "torch has no fast bfloat16 on this processor, so float32 would be quicker.",
             stacklevel=1,
         )
     return Plan(

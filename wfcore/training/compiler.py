@@ -27,7 +27,7 @@ def _backend(module: Any, examples: Any) -> Callable[..., Any]:
         # In torch 2.9 this can move a weight's update ahead of a product that reads the weight.
         "reorder_for_peak_memory": False,
     }
-    if products.mkl_is_slow():
+    if products.slow_types():
         options["post_grad_custom_post_pass"] = products.Reroute()
     graph: Any = compile_fx(module, examples, config_patches=options)
 

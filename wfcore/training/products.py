@@ -1,6 +1,7 @@
-"""Sends a compiled step's large float32 products to oneDNN, on the processors where that pays.
+"""Reroutes a compiled step's large matrix products, on the processors where torch's are slow.
 
-torch gives them to MKL, which leaves AVX-512 unused on AMD's processors and so takes twice as long.
+torch gives those in float32 to MKL, which leaves AVX-512 unused on AMD's processors and so takes
+twice as long as oneDNN. Those in bfloat16, where it has no instructions, are quicker in float32.
 """
 
 import functools
@@ -11,10 +12,10 @@ import torch
 from torch import Tensor
 from torch._inductor.custom_graph_pass import CustomGraphPass, get_hash_for_files
 
-from wfcore.training.run import device_name
+from wfcore.training.run import device_name, has_bfloat16
 
 # Below this many multiplications, the call through Python costs more than it saves.
-SMALLEST = 4_000_000
+SMALLEST = {torch.float32: 4_000_000, torch.bfloat16: 200_000}
 
 
 @functools.cache
@@ -29,15 +30,27 @@ def through_onednn(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
     return result
 
 
+def _product(a: Tensor, b: Tensor, bias: Tensor | None) -> Tensor:
+    if a.dtype == torch.float32:
+        return through_onednn(a, b, bias)
+    # bfloat16 instructions also sum in float32, and round once at the end.
+    wide = a.float() @ b.float()
+    return (wide if bias is None else wide.add_(bias)).bfloat16()
+
+
+def slow_types() -> list[torch.dtype]:
+    return [torch.float32] * mkl_is_slow() + [torch.bfloat16] * (not has_bfloat16("cpu"))
+
+
 # An operator of our own, since inductor accepts torch's only for constant weights.
 torch.library.define("wfcore::product", "(Tensor a, Tensor b, Tensor? bias) -> Tensor")
-torch.library.impl("wfcore::product", "CPU", through_onednn)
+torch.library.impl("wfcore::product", "CPU", _product)
 torch.library.register_fake("wfcore::product", lambda a, b, _: a.new_empty(len(a), b.shape[1]))
 
 
 class Reroute(CustomGraphPass):
     def uuid(self) -> Any:
-        return get_hash_for_files((__file__,))
+        return get_hash_for_files((__file__,), str(slow_types()))
 
     def __call__(self, graph: Any) -> None:
         for node in graph.nodes:
@@ -52,8 +65,8 @@ def suits(a: Tensor, b: Tensor, bias: Tensor | None = None) -> bool:
     sizes = (*a.shape, b.shape[1])
     return (
         a.is_cpu
-        and a.dtype == torch.float32
+        and a.dtype in slow_types()
         and all(isinstance(size, int) for size in sizes)
-        and math.prod(sizes) >= SMALLEST
+        and math.prod(sizes) >= SMALLEST[a.dtype]
         and (bias is None or (bias.shape == b.shape[1:] and bias.is_contiguous()))
     )
