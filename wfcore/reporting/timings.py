@@ -99,7 +99,6 @@ def headline(timings: pd.DataFrame) -> dict[str, str]:
     rows = timings.set_index(["case", "peer", "precision"])
     speeds = (rows["peer_seconds"] / rows["ours_seconds"]).groupby(level=[0, 1, 2]).first()
     small, floor, half = (speeds[case] for case in HEADLINES)
-    floor = min(floor, speeds.get(("friction step, batch 128", ONEDNN, "float32"), floor))
     rivals = speeds.xs("Avalanche", level="peer")
     return {
         "small": f"{small:.1f}",
