@@ -54,7 +54,7 @@ def test_verify_fails_on_any_alteration(wfcore, saved, file):
 def test_verify_fails_on_false_numbers_with_a_true_checksum(wfcore, saved):
     results = Results.load(saved)
     spread = results.per_seed("friction")["task 2"].std()
-    results.accuracy.loc[results.accuracy["task"] == 2, "accuracy"] += 5 * spread + 1
+    results.accuracy.loc[results.accuracy["task"] == 2, "accuracy"] += 6 * spread + 1
     for arm, record in results.records.items():
         record["sha256"] = store.checksum(arm, record, results.tables)
     results.save(saved)

@@ -18,8 +18,9 @@ from wfcore.reporting import metrics, store
 from wfcore.reporting.results import Results
 
 # On another machine rounding grows, under Adam, into a different run. So a seed may differ as much
-# as two seeds do: this many standard deviations of such a difference, or the floor.
-DEVIATIONS, FLOOR = 3.0, 0.5
+# as two seeds do: this many standard deviations of such a difference, or the floor. Ten seeds
+# give that spread only roughly, and Student's t then needs four to cover what a known three would.
+DEVIATIONS, FLOOR = 4.0, 0.5
 
 
 def altered(results: Results) -> list[str]:

@@ -11,7 +11,7 @@ from wfcore.experiments.catalogue import EXPERIMENTS
 from wfcore.publishing.record import readme_with_results
 from wfcore.reporting import findings, paper
 from wfcore.reporting.findings import difference
-from wfcore.reporting.statistics import Interval
+from wfcore.reporting.statistics import Interval, reproduces
 
 STEPS = {
     "setting1": [150 * 48_000 // 128] * 2,
@@ -43,7 +43,8 @@ def test_every_arm_is_published_as_defined_and_at_the_papers_scale(experiment):
         assert len(finished) >= seeds - 1
         assert all(least <= record["steps"][seed] <= most for seed in finished)
         assert list(record["points"]) == [label(point) for point in arm.points() if point]
-        assert record["at_edge"] == []
+        on_a_ridge = (experiment.name, arm.name) == ("open-conv", "curvature-friction")
+        assert record["at_edge"] == ["rate"] * on_a_ridge  # as its chapter says
         if len(record["points"]) > 1:
             assert len(record["points"]) == 6 * len(arm.grid)
             tuning = results.select(arm.name).tables["tuning"]
@@ -68,6 +69,9 @@ def test_the_float32_check_differs_in_precision_alone_and_finds_no_difference():
         assert (record["precision"], rounded.records[arm]["precision"]) == ("float32", "bfloat16")
         gaps = (rounded + exact.select(arm).rename({arm: "exact"})).paired(arm, "exact")
         assert ((gaps["low"] < 0) & (gaps["high"] > 0)).all()
+    old, narrower = (results.per_seed("friction")["task 1"] for results in (exact, rounded))
+    assert old.std() > 2 * narrower.std()
+    assert reproduces(Interval.of(old), 83.82) == "inconclusive"
 
 
 def test_friction_beats_its_controls_in_setting_1_and_not_in_setting_2():
@@ -146,6 +150,11 @@ def test_equal_replay_holds_the_bytes_of_curvature_friction(setting, layers, old
     )
 
 
+def test_equal_replay_holds_those_bytes_on_split_mnist_too():
+    settings = wf.published("split-class").records["replay-equal"]["settings"]
+    assert settings["hyperparameters"]["per_class"] == 2 * 4 * (785**2 + 2 * 401**2) // (8 * 800)
+
+
 def test_what_the_book_says_of_pseudopatterns_at_image_scale():
     first, second, third = (wf.published(f"setting{n}") for n in (1, 2, 3))
     for arm in ("hpbp", "pseudorehearsal"):
@@ -158,16 +167,17 @@ def test_what_the_book_says_of_curvature_friction():
     permuted, ablations = wf.published("setting3"), wf.published("setting1-ablations")
     assert 0 < difference(permuted, "pnn", "curvature-friction").mean < 0.5
     assert 0 < difference(permuted, "curvature-friction", "replay-equal").mean < 1
-    assert difference(wf.published("split-class"), "curvature-friction", "replay").mean > 0
+    classes = wf.published("split-class")
+    assert difference(classes, "curvature-friction", "replay").mean > 0
+    assert difference(classes, "replay-equal", "curvature-friction").low > 10
+    assert difference(wf.published("open-conv"), "curvature-friction", "friction-tuned").low > 0
     assert difference(ablations, "uniform-noise", "sgd-tuned").mean < 0
     for arm in ("real-inputs", "one-gaussian", "100-patterns"):
         assert abs(difference(ablations, arm, "curvature-friction").mean) < 0.5
     assert difference(ablations, "diagonal", "sgd-tuned").mean > 5
     first, second = map(wf.published, paper.SETTINGS)
-    assert (first.per_seed("curvature-friction").mean()[["task 1", "task 2"]] > [97.5, 87]).all()
-    old, new = second.per_seed("curvature-friction").mean()[["task 1", "task 2"]]
-    assert old > 87
-    assert new < 97
+    assert all(0 < difference(two, "joint", "curvature-friction").mean < 1.5 for two in (first, second))
+    assert abs(difference(first, "curvature-friction", "pseudorehearsal-matched").mean) < 0.5
     assert abs(difference(first, "curvature-friction", "replay-equal").mean) < 0.3
     assert difference(second, "curvature-friction", "replay-equal").high < 0
 

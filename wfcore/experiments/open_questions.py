@@ -86,7 +86,7 @@ def experiments() -> Iterator[Experiment]:
     conv = _setting_1(
         "conv", _control(3e-4), _friction(30, 0.03), model=ConvNet, widths=(8, 16, 128)
     )
-    yield replace(conv, guests=(_friction(300, 0.1, CurvatureFriction, "curvature-friction"),))
+    yield replace(conv, guests=(_friction(1000, 1, CurvatureFriction, "curvature-friction"),))
     # torch cannot compile its LSTM.
     yield _setting_1(
         "lstm", _control(1e-4), _friction(30, 0.01), model=RowLSTM, widths=(64,), path="eager"
