@@ -9,7 +9,7 @@ from wfcore import verification
 from wfcore.experiments.arms import label
 from wfcore.experiments.catalogue import EXPERIMENTS
 from wfcore.publishing.record import readme_with_results
-from wfcore.reporting import findings, paper
+from wfcore.reporting import costs, findings, paper
 from wfcore.reporting.findings import difference
 from wfcore.reporting.statistics import Interval, reproduces
 
@@ -119,6 +119,8 @@ def test_what_the_book_says_of_setting_3():
     level = difference(tuned, "friction", "sgd-tuned")
     assert level.low < 0 < level.high
     assert difference(tuned, "friction-tuned", "sgd-tuned").low > 0
+    seconds = costs.load()["seconds"]
+    assert seconds["ewc++"] == pytest.approx(seconds["friction-tuned"], rel=0.1)
     assert difference(tuned, "ewc++", "friction-tuned").low > 0
     for arm in ("ewc", "agem", "pnn", "replay"):
         assert tuned.per_seed(arm)["average"].min() > 90
@@ -176,7 +178,9 @@ def test_what_the_book_says_of_curvature_friction():
         assert abs(difference(ablations, arm, "curvature-friction").mean) < 0.5
     assert difference(ablations, "diagonal", "sgd-tuned").mean > 5
     first, second = map(wf.published, paper.SETTINGS)
-    assert all(0 < difference(two, "joint", "curvature-friction").mean < 1.5 for two in (first, second))
+    assert all(
+        0 < difference(two, "joint", "curvature-friction").mean < 1.5 for two in (first, second)
+    )
     assert abs(difference(first, "curvature-friction", "pseudorehearsal-matched").mean) < 0.5
     assert abs(difference(first, "curvature-friction", "replay-equal").mean) < 0.3
     assert difference(second, "curvature-friction", "replay-equal").high < 0
