@@ -19,7 +19,14 @@ OPTIONS = {"arms": "sgd", "seeds": 8, "epochs": "1,5", "widths": 16, "device": "
 def start(*extra):
     command = [sys.executable, "-m", "wfcore", "run", "setting1", *extra]
     command += [f"--{name}={value}" for name, value in OPTIONS.items()]
-    return subprocess.Popen(command, start_new_session=True, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command,
+        start_new_session=True,
+        # A shell's background job ignores Ctrl-C, and its children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        stderr=subprocess.PIPE,
+        text=True,
+    )
 
 
 def alive(process):

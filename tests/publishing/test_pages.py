@@ -87,6 +87,16 @@ def test_a_page_has_no_fault(browser, served, name, from_disk):
     assert faults == []
 
 
+@pytest.mark.parametrize("width", [1250, 1366])
+def test_the_front_page_shows_every_verdict_on_a_laptop(browser, width):
+    with opened(browser, HTML.as_uri(), "index", []) as page:
+        page.set_viewport_size({"width": width, "height": 768})
+        tables, article = page.locator(".claims table").all(), page.locator("article").first
+        assert max(t.evaluate("t => t.scrollWidth") for t in tables) <= article.evaluate(
+            "a => a.clientWidth"
+        )
+
+
 def test_the_slider_changes_the_figure(browser):
     with opened(browser, HTML.as_uri(), "chapters/method", []) as page:
         shown = page.locator(".slider img:visible")
