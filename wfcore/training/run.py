@@ -74,7 +74,7 @@ def device_name(device: str) -> str:
 
 
 def has_bfloat16(device: str) -> bool:
-    """Without its instructions, torch takes up to nine times as long as in float32."""
+    """Without its instructions, torch takes about ten times as long as in float32."""
     if device != "cpu":
         return True
     if torch.backends.cpu.get_cpu_capability() == "AVX512":  # where oneDNN would emulate them
