@@ -43,6 +43,7 @@ class Arm:
         grid: values to search, for fields of the method and for "rate". Every combination is
             tried, and the one with the best mean validation accuracy is reported.
         throughout: train the first task with this optimizer too, not with the experiment's.
+        first_rate: with `throughout`, the learning rate on the first task, if it is another.
     """
 
     name: str
@@ -51,6 +52,7 @@ class Arm:
     rate: float | None = None
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     throughout: bool = False
+    first_rate: float | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
@@ -59,6 +61,11 @@ class Arm:
         object.__setattr__(self, "optimizer", choice("optimizer", self.optimizer, DEFAULT_RATES))
         rate = DEFAULT_RATES[self.optimizer] if self.rate is None else self.rate
         object.__setattr__(self, "rate", number("rate", rate, positive=True))
+        if self.first_rate is not None:
+            if not self.throughout:
+                raise InputError(f"Arm {self.name!r} has a first_rate, so it needs throughout=True.")
+            first_rate = number("first_rate", self.first_rate, positive=True)
+            object.__setattr__(self, "first_rate", first_rate)
         grid = {}
         for typed, values in self.grid.items():
             key = choice(f"hyperparameter of {self.name!r}", typed, [*self.fields, "rate"])

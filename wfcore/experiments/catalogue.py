@@ -66,7 +66,9 @@ def _settings_1_and_2() -> Iterator[Experiment]:
     # The stated rate of 0.01 everywhere, and each arm's own optimizer from the start.
     adam = replace(_arm("adam"), rate=0.01)
     friction = _throughout("friction", mu=(50, 100, 200, 500, 1000, 2000))
-    written = (replace(adam, throughout=True), _throughout("sgd"), friction)
+    # The control starts from friction's own first network, and only then lowers its rate.
+    control = replace(_throughout("sgd-tuned"), first_rate=0.01)
+    written = (replace(adam, throughout=True), _throughout("sgd"), control, friction)
     yield _two_tasks("setting1-as-written", digits_first, written, first_rate=0.01)
     yield _two_tasks("setting2-as-written", clothes_first, written, first_rate=0.01)
     yield _two_tasks(

@@ -53,7 +53,8 @@ class Plan:
 
     def run(self, arm: Arm, point: Point, seed: int) -> Run:
         method, optimizer = arm.at(point)
-        first = optimizer if arm.throughout else self.first_optimizer
+        own = optimizer._replace(rate=arm.first_rate or optimizer.rate)
+        first = own if arm.throughout else self.first_optimizer
         tested = seed not in TUNING_SEEDS
         kept = self.keep_weights and tested
         return Run(self.protocol, self.execution, method, first, optimizer, seed, tested, kept)

@@ -67,7 +67,9 @@ def _train(
 
 
 def _train_task(learners: list[Learner], task: int) -> None:
-    began, epochs = time.perf_counter(), learners[0].run.protocol.epochs[task]
+    # A run has one thread, so on a CPU this leaves out the time that other programs took.
+    clock = time.process_time if learners[0].run.execution.device == "cpu" else time.perf_counter
+    began, epochs = clock(), learners[0].run.protocol.epochs[task]
     step, examples, offsets = prepare(learners, task)
     learners[0].seed_globally("dropout", task)
     for epoch in range(1, epochs + 1):
@@ -78,7 +80,7 @@ def _train_task(learners: list[Learner], task: int) -> None:
             if all(learner.outcome.diverged for learner in learners):
                 break
     for learner in learners:
-        learner.finish_task(step.name, (time.perf_counter() - began) / len(learners))
+        learner.finish_task(step.name, (clock() - began) / len(learners))
 
 
 def train_epoch(
