@@ -14,10 +14,13 @@ dependencies:
   - mpmath
   - pandas>=2.1
   - papermill>=2.6
+  - psutil
   - pytorch>=2.9
   - safetensors>=0.4
+  - scipy
   - seaborn>=0.13
   - sympy>=1.13
+  - tabulate
   - torchvision>=0.24
   - tqdm
   - typer>=0.15

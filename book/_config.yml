@@ -2,7 +2,7 @@ title: Weight Friction, reproduced
 author: the wfcore authors
 copyright: "2027"
 only_build_toc_files: true
-exclude_patterns: [_build, generated, results]
+exclude_patterns: [_build, generated, results, src]
 bibtex_bibfiles: [references.bib]
 
 # Set the address, such as https://github.com/OWNER/NAME, to get source and Colab buttons.
@@ -20,7 +20,7 @@ parse:
   myst_enable_extensions: [amsmath, colon_fence, dollarmath, substitution]
 
 sphinx:
-  extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon, wfcore.publishing.theme]
+  extra_extensions: [sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon, wfbook.build.theme]
   recursive_update: true
   config:
     autodoc_member_order: bysource

@@ -14,7 +14,7 @@ def own_folders(tmp_path, monkeypatch):
 @pytest.fixture
 def trained(monkeypatch):
     """The runs that really get trained in this process, as opposed to read from the cache."""
-    from wfcore.experiments import pools
+    from wfcore.sweeps import pools
 
     seen, train = [], pools.train
 

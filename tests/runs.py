@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from toys import smooth_net, toy_tasks
-from wfcore.experiments.sources import Given
+from wfcore.sweeps.given import Given
 from wfcore.training.loop import train
 from wfcore.training.run import Execution, Optimizer, Protocol, Run
 

@@ -4,13 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from wfcore.api import compare, run
     from wfcore.checks import InputError
+    from wfcore.comparison import compare
     from wfcore.curvature.optimizer import CurvatureFriction
-    from wfcore.experiments.arms import Arm
+    from wfcore.experiments.running import run
     from wfcore.friction import WeightFriction
     from wfcore.methods import Friction, Method
-    from wfcore.reporting.results import Results, published
+    from wfcore.results.results import Results, published
+    from wfcore.sweeps.arms import Arm
     from wfcore.tasks import Task
 
 __all__ = [
@@ -29,17 +30,17 @@ __all__ = [
 
 # Imported on first use: the optimizer should not wait for pandas, nor a table for torch.
 _HOMES = {
-    "Arm": "experiments.arms",
+    "Arm": "sweeps.arms",
     "CurvatureFriction": "curvature.optimizer",
     "Friction": "methods",
     "InputError": "checks",
     "Method": "methods",
-    "Results": "reporting.results",
+    "Results": "results.results",
     "Task": "tasks",
     "WeightFriction": "friction",
-    "compare": "api",
-    "published": "reporting.results",
-    "run": "api",
+    "compare": "comparison",
+    "published": "results.results",
+    "run": "experiments.running",
 }
 _MODULES = ("curvature", "datasets", "friction", "methods", "models", "pseudopatterns", "tasks")
 

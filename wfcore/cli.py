@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
-from wfcore.checks import InputError, several
-from wfcore.experiments.settings import Settings
+from wfcore.checks import InputError, choice, several
 from wfcore.folders import results_folder
+from wfcore.sweeps.settings import Settings
 
 app = typer.Typer(
     help="Reproduce Weight Friction (Liu 2019).",
@@ -58,45 +58,85 @@ def run(
 ) -> None:
     """Run an experiment and print its table. Exits with 1 if a reported run diverged."""
     settings = Settings.read(typed)
-    from wfcore import api
+    from wfcore.experiments import running
+    from wfcore.results.results import Results
 
+    plans = [settings]
     if publish:
-        from wfcore.publishing import record
+        from wfbook.build import record
 
-        record.check_publishable(settings)
+        plans = record.planned(experiment, settings)  # one for each arm, published as it ends
     if output is not None:
         output.expanduser().mkdir(parents=True, exist_ok=True)  # fails now, not after training
-    results = api.run(experiment, **settings.given())
-    print(results)
-    if output is not None:
-        results.save(output)
-    if publish:
-        record.publish(results)
-    if results.diverged:
+    parts: list[Results] = []
+    for plan in plans:
+        parts.append(running.run(experiment, **plan.given()))
+        print(parts[-1])
+        if publish:
+            record.publish(parts[-1])
+        if output is not None:
+            parts[-1].save(output)
+    if any(results.diverged for results in parts):
         raise typer.Exit(1)
 
 
 @app.command()
 @_with_settings("device", "precision", "path")
 def verify(
-    experiment: Experiment,
+    experiment: Annotated[str, typer.Argument(help="an experiment, or all with --exact")] = "all",
+    exact: Annotated[
+        bool, typer.Option("--exact", help="only the exact check, which needs no download")
+    ] = False,
     arms: Annotated[
         str, typer.Option(help="the arms to retrain; by default friction, or else the first")
     ] = "",
     seeds: Annotated[str, typer.Option(help="how many of their seeds", metavar="N")] = "1",
     results: Annotated[Path | None, typer.Option(help="a folder other than book/results")] = None,
+    publish: Annotated[
+        bool, typer.Option("--publish", help="note in the book what passed")
+    ] = False,
     **typed: str | None,
 ) -> None:
-    """Check every stored row against its checksum, then retrain and compare."""
+    """Check stored results: their checksums, a few steps in float64, and a retraining."""
     options = Settings.read({**typed, "seeds": seeds})
-    from wfcore import verification
-    from wfcore.reporting.results import Results
+    from wfcore.experiments import verification
+    from wfcore.results import store
+    from wfcore.results.results import Results
+    from wfcore.sweeps.environment import environment
 
-    stored = Results.load(results or results_folder(), experiment)
-    if altered := verification.altered(stored):
-        sys.exit(
-            f"FAILED: the record of {', '.join(altered)} has been altered since it was written."
+    def passed(stored: Results, names: Any, check: str) -> None:
+        if publish:
+            from wfbook.build import record
+            from wfbook.claims import verified
+
+            record.repository()
+            verified.add(stored, names, check, environment("cpu"))
+
+    folder = (results or results_folder()).expanduser()
+    known = store.experiments(folder)
+    if (publish and results) or not known or (experiment == "all" and not exact):
+        raise InputError(
+            f"Name an experiment in {folder}, or give --exact to check them all. "
+            "--publish is for the book's own results."
         )
+    for name in known if experiment == "all" else [choice("experiment", experiment, known)]:
+        try:
+            stored = Results.load(folder, name)
+        except InputError as error:
+            sys.exit(f"FAILED: {error}")
+        agrees = verification.repeat_exactly(stored)
+        if not agrees.all():
+            sys.exit(
+                f"FAILED: in {name}, {[*agrees.index[~agrees]]} end the exact check elsewhere."
+            )
+        print(
+            f"{name}: the checksums hold, and {len(agrees)} of {len(stored.arms)} arms pass the exact check."
+        )
+        if lacking := [arm for arm in stored.arms if arm not in agrees]:
+            print(f"{lacking} were stored without it.")
+        passed(stored, agrees.index, "exact")
+    if exact:
+        return
     default = "friction" if "friction" in stored.arms else stored.arms[0]
     table = verification.retrain(stored, several("arms", arms or [default], str), options)
     print(table.to_string(index=False, float_format="{:.2f}".format))
@@ -106,6 +146,7 @@ def verify(
     )
     if not table["agrees"].all():
         sys.exit("FAILED: a retrained accuracy lies outside its tolerance.")
+    passed(stored, table["arm"].unique(), "retrained")
     print("Verified.")
 
 
@@ -118,8 +159,8 @@ def study(
 ) -> None:
     """Run a notebook's studies of the small classic networks, and print their means as CSV."""
     settings = Settings.read(typed)
-    from wfcore import studies
-    from wfcore.publishing import record
+    from wfbook.build import record
+    from wfbook.classic import studies
 
     if publish:
         record.check_publishable(settings)
@@ -133,7 +174,7 @@ def study(
 def book() -> None:
     """Run every notebook and build the book."""
     try:
-        from wfcore.publishing.book import build
+        from wfbook.build.book import build
     except ModuleNotFoundError as error:
         raise InputError(f"The book needs {error.name}. Run: pip install -e '.[book]'") from error
     print(f"Open {build()}")
@@ -149,9 +190,9 @@ def bench(
     **typed: str | None,
 ) -> None:
     """Time wfcore beside a plain PyTorch loop and Avalanche. Needs an otherwise idle machine."""
-    from wfcore.benchmark import benchmark
-    from wfcore.publishing import record
-    from wfcore.reporting import timings
+    from wfbook.build import record
+    from wfbook.speed import timings
+    from wfbook.speed.benchmark import benchmark
 
     folder = record.folder() if publish else None
     measured = benchmark(parts, typed["device"])
@@ -165,14 +206,14 @@ def bench(
 @app.command()
 def costs(publish: Publish = False) -> None:
     """Measure the time and memory of Setting 3's arms. Needs the full data and an idle machine."""
-    from wfcore import api
-    from wfcore import costs as measuring
-    from wfcore.publishing import record
-    from wfcore.reporting import costs as stored
+    from wfbook.build import record
+    from wfbook.speed import costs as stored
+    from wfbook.speed import measuring
+    from wfcore.experiments import running
 
     folder = record.folder() if publish else None
-    results = api.run("setting3", preset="published")
-    results += api.run("setting3", preset="published", arms=stored.GUESTS)
+    results = running.run("setting3", preset="published")
+    results += running.run("setting3", preset="published", arms=stored.EXTRA_ARMS)
     measured = measuring.costs(results)
     print(stored.table(measured).to_string())
     if folder:

@@ -31,7 +31,7 @@ def checkout() -> Path | None:
 def results_folder() -> Path:
     """book/results in a checkout; otherwise the copy that the wheel carries."""
     root = checkout()
-    return root / "book" / "results" if root else PACKAGE / "results"
+    return root / "book" / "results" if root else PACKAGE / "record"
 
 
 def write_atomically(files: Mapping[Path, bytes]) -> None:

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from wfcore.wrapper import Wrapper
+from wfcore.internals import has_step_hooks
+from wfcore.wrapper import Wrapper, widened
 
 Curve = Callable[[Tensor, Any], Tensor]
 PIECE = 2**17
@@ -108,9 +109,15 @@ class WeightFriction(Wrapper):
                 w.grad = gradient
         with torch.no_grad():
             for whole, gradient, mu, rate in direct:
-                for w, slope in self._pieces(whole, gradient):
-                    w.addcmul_(self.curve(w, mu), slope, value=-rate)
+                if whole.itemsize < 4:
+                    self._move(whole, whole, -rate * self.curve(widened(whole), mu) * gradient)
+                    continue
+                for w, part in self._pieces(whole, gradient):
+                    w.addcmul_(self.curve(w, mu), part, value=-rate)
             for whole, copy, mu in before:
+                if whole.itemsize < 4:
+                    self._move(whole, copy, self.curve(widened(copy), mu) * (widened(whole) - copy))
+                    continue
                 for w, old in self._pieces(whole, copy):
                     torch.lerp(old, w, self.curve(old, mu).to(w.dtype), out=w)
         return loss
@@ -131,5 +138,5 @@ def _is_plain_sgd(optimizer: Optimizer, group: dict[str, Any]) -> bool:
         type(optimizer) is torch.optim.SGD
         and not any(group.get(key) for key in extras)
         and not isinstance(group["lr"], Tensor)
-        and not (optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks)
+        and not has_step_hooks(optimizer)
     )

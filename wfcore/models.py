@@ -1,15 +1,17 @@
 """The networks of the experiments, and how any model is called."""
 
-import contextlib
+import copy
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import chain, pairwise
 from typing import Any
 
 from torch import Tensor, nn
 from torch.func import functional_call
 
-MOST_WEIGHTS = 100_000_000
+from wfcore.checks import InputError
+
+MAX_WEIGHTS = 100_000_000
 
 
 def task_keywords(model: nn.Module, task: int) -> dict[str, int]:
@@ -29,6 +31,30 @@ def ties(model: nn.Module) -> dict[str, str]:
     return {name: listed[id(t)] for name, t in held if name != listed[id(t)]}
 
 
+def copied(model: nn.Module, *, sharing: bool = False) -> nn.Module:
+    """A deep copy. With `sharing`, its parameters and buffers are the model's own."""
+    memo = {id(t): t for t in chain(model.parameters(), model.buffers()) if sharing}
+    # Pruning leaves a computed weight in the layer, which deepcopy refuses.
+    attributes = (value for layer in model.modules() for value in vars(layer).values())
+    memo |= {id(t): t.detach() for t in attributes if isinstance(t, Tensor) and not t.is_leaf}
+    return copy.deepcopy(model, memo)
+
+
+def require_shared(keywords: dict[str, Any], inputs: Tensor) -> None:
+    """For the functions that give the model's keywords to every part of the inputs alike."""
+    if names := list(per_example(keywords, inputs)):
+        raise InputError(
+            f"{names[0]} has a row for each input, and here it would not follow its row. "
+            "Have the model compute it from its inputs."
+        )
+
+
+def per_example(keywords: dict[str, Any], inputs: Tensor) -> dict[str, Tensor]:
+    """The keywords that have a row for each input, as an attention mask has."""
+    tensors = {name: value for name, value in keywords.items() if isinstance(value, Tensor)}
+    return {k: t for k, t in tensors.items() if len(inputs) > 1 and t.shape[:1] == inputs.shape[:1]}
+
+
 def call(
     model: nn.Module,
     tensors: dict[str, Tensor],
@@ -39,20 +65,9 @@ def call(
     """The model's outputs with `tensors` in place of its own. `tied` is `ties(model)`, if known."""
     tied = ties(model) if tied is None else tied
     tensors = tensors | {name: tensors[first] for name, first in tied.items() if first in tensors}
-    # torch's own tying does not put back the parameters of a layer that has two names.
-    return functional_call(model, tensors, (inputs,), keywords, tie_weights=False)
-
-
-@contextlib.contextmanager
-def evaluating(model: nn.Module) -> Iterator[None]:
-    """No dropout and no change to batch-norm statistics. Each layer's mode comes back after."""
-    modes = [(module, module.training) for module in model.modules()]
-    model.eval()
-    try:
-        yield
-    finally:
-        for module, training in modes:
-            module.training = training
+    # The inputs are copied, since a model may change them in place. torch's own tying does not
+    # put back the parameters of a layer that has two names.
+    return functional_call(model, tensors, (inputs.clone(),), keywords, tie_weights=False)
 
 
 class MLP(nn.Module):

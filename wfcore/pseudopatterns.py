@@ -6,15 +6,21 @@
 0.0
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from wfcore.checks import InputError, choice
-from wfcore.models import evaluating
+from wfcore.inputs import row_identities
+from wfcore.modes import evaluating
 
-MOST_MATCHED, MOST_PATTERNS = 8192, 1_000_000
+MAX_MATCHED, MAX_PATTERNS = 8192, 1_000_000
+# A Gaussian fitted to fewer distinct examples would give them away. To one, it is the example.
+MIN_EXAMPLES = 20
+# Noise is drawn this many values at a time.
+MAX_VALUES = 2**24
 
 
 class Uniform(NamedTuple):
@@ -53,7 +59,8 @@ class Bits(NamedTuple):
 class MomentMatched(NamedTuple):
     """A Gaussian with the inputs' mean and covariance, clipped to their range.
 
-    It keeps no example, but it is not free of data: `root` holds their covariance.
+    It keeps no example, but it is not free of data: `root` holds their covariance. Fewer than 20
+    distinct inputs get uniform noise over their range instead.
     """
 
     mean: Tensor
@@ -62,12 +69,14 @@ class MomentMatched(NamedTuple):
     high: Tensor
 
     @classmethod
-    def like(cls, inputs: Tensor) -> "MomentMatched":
-        if (size := inputs[0].numel()) > MOST_MATCHED:
+    def like(cls, inputs: Tensor) -> "MomentMatched | Uniform":
+        if (size := inputs[0].numel()) > MAX_MATCHED:
             raise InputError(
-                f"Moment-matched noise takes inputs of at most {MOST_MATCHED:,} values, not "
+                f"Moment-matched noise takes inputs of at most {MAX_MATCHED:,} values, not "
                 f"{size:,}. Use uniform noise, or real inputs."
             )
+        if int(row_identities(inputs).max()) + 1 < MIN_EXAMPLES:
+            return Uniform(*(torch.ones_like(inputs[0]) * bound for bound in inputs.aminmax()))
         mean = inputs.mean(0)
         centred = (inputs - mean).reshape(len(inputs), -1)
         # Constant pixels make the covariance singular, so it has no Cholesky factor. QR finds a
@@ -83,9 +92,12 @@ class MomentMatched(NamedTuple):
 
 
 class ClassMatched(NamedTuple):
-    """A moment-matched Gaussian for each class, drawn as often as that class occurs."""
+    """A moment-matched Gaussian for each class, drawn as often as that class occurs.
 
-    classes: list[MomentMatched]
+    Classes with fewer than 20 distinct examples are pooled into one.
+    """
+
+    classes: list[MomentMatched | Uniform]
     shares: Tensor
 
     @classmethod
@@ -97,8 +109,13 @@ class ClassMatched(NamedTuple):
                 f"Noise needs one whole-number label for each of the {len(inputs):,} inputs, not "
                 f"{labels.dtype} of shape {tuple(labels.shape)}."
             )
-        kinds, counts = labels.unique(return_counts=True)
-        return cls([MomentMatched.like(inputs[labels == k]) for k in kinds], counts / len(labels))
+        labels, identities = labels.cpu(), row_identities(inputs)
+        classes = [labels == label for label in labels.unique()]
+        groups = [rows for rows in classes if len(identities[rows].unique()) >= MIN_EXAMPLES]
+        if len(groups) < len(classes):
+            groups.append(~torch.stack([torch.zeros_like(classes[0]), *groups]).any(0))
+        shares = torch.stack(groups).sum(1) / len(labels)
+        return cls([MomentMatched.like(inputs[rows]) for rows in groups], shares)
 
     def sample(self, count: int, generator: torch.Generator | None = None) -> Tensor:
         drawn = torch.multinomial(self.shares.cpu(), count, replacement=True, generator=generator)
@@ -148,6 +165,30 @@ def noise(kind: str, inputs: Tensor, labels: Tensor | None = None) -> Noise:
     return source.like(inputs.detach())
 
 
+def batches(
+    source: Noise,
+    count: int,
+    generator: torch.Generator | None = None,
+    per_example: dict[str, Tensor] | None = None,
+) -> Iterator[tuple[Tensor, dict[str, Tensor]]]:
+    """`count` inputs in bounded batches, each with its rows of `per_example`.
+
+    Real inputs come at most once, since more would say nothing new.
+    """
+    if per_example and not isinstance(source, Real):
+        raise InputError(
+            f"{next(iter(per_example))} has a row for each input, and noise has no such rows. "
+            'Pass noise="real".'
+        )
+    size = max(1, MAX_VALUES // source.sample(1, torch.Generator()).numel())
+    if isinstance(source, Real):
+        for rows in torch.randperm(len(source.inputs), generator=generator)[:count].split(size):
+            yield source.inputs[rows], {k: t[rows] for k, t in (per_example or {}).items()}
+    else:
+        for drawn in range(0, count, size):
+            yield source.sample(min(size, count - drawn), generator), {}
+
+
 @torch.no_grad()
 def draw(
     model: nn.Module,
@@ -159,11 +200,11 @@ def draw(
     """`count` inputs from `source`, and the model's outputs on them in evaluation mode."""
     inputs = source.sample(count, generator)
     with evaluating(model):
-        return inputs, torch.cat([model(part, **keywords) for part in inputs.split(1000)])
+        return inputs, torch.cat([model(part.clone(), **keywords) for part in inputs.split(1000)])
 
 
 def error(model: nn.Module, inputs: Tensor, targets: Tensor, **keywords: Any) -> Tensor:
     """Half the squared distance from the targets, averaged over the patterns."""
     with evaluating(model):
-        outputs: Tensor = model(inputs, **keywords)
+        outputs: Tensor = model(inputs.clone(), **keywords)
     return (outputs - targets).square().sum() / (2 * len(inputs))

@@ -8,10 +8,17 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
 
 from wfcore import checks
 from wfcore.checks import InputError
+from wfcore.inputs import (
+    as_floats,
+    copies,
+    pixels_or_floats,
+    read_dataset,
+    read_pair,
+    require_one_scale,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +33,8 @@ class Examples:
     labels: Tensor
     rows: Tensor | None = None
     columns: Tensor | None = None
+    identities: Tensor | None = None
+    """If `source` has repeated rows: for each, a number that its copies share."""
 
     @property
     def stored(self) -> Tensor:
@@ -53,6 +62,18 @@ class Examples:
         within = rows if self.rows is None else self.rows.index_select(0, rows)
         return replace(self, labels=self.labels.index_select(0, rows), rows=within)
 
+    def hold_out(self, size: int, generator: torch.Generator) -> tuple["Examples", "Examples"]:
+        """`size` random examples to train on, and the others. Copies stay on one side."""
+        order = torch.randperm(len(self), generator=generator)
+        if self.identities is not None:
+            groups = self.identities if self.rows is None else self.identities[self.rows]
+            places = torch.randperm(len(self.identities), generator=generator)[groups]
+            places, grouped = places.sort(stable=True)
+            # Where the cut falls inside a group, its other copies are left out.
+            if len(unseen := grouped[places > places[size - 1]]):
+                return self.take(grouped[:size]), self.take(unseen)
+        return self.take(order[:size]), self.take(order[size:])
+
     def to(self, device: str, moved: dict[int, Tensor] | None = None) -> "Examples":
         """Views that are moved with the same dict `moved` go on sharing their source."""
         moved = {} if moved is None else moved
@@ -71,17 +92,12 @@ def concatenate(parts: Sequence[Examples]) -> Examples:
     return Examples(torch.cat(inputs), torch.cat([part.labels for part in parts]))
 
 
-def as_floats(inputs: Tensor) -> Tensor:
-    """Bytes stand for values from 0 to 1."""
-    return inputs * (1 / 255) if inputs.dtype == torch.uint8 else inputs
-
-
 @dataclass(frozen=True, init=False)
 class Task:
     """A classification task: `train` and `test` are each (inputs, labels), as tensors or arrays.
 
     Either may also be a torch Dataset whose items start with an input and a label. It is read into
-    memory once. Each run holds out its own validation examples from `train`.
+    memory once. The task keeps its own copy. Each run holds out its own validation examples from `train`.
 
     >>> pair = np.zeros((4, 3)), [0, 1, 1, 0]
     >>> Task("mine", train=pair, test=pair).train.inputs.shape
@@ -94,11 +110,10 @@ class Task:
 
     def __init__(self, name: str, train: Any, test: Any) -> None:
         object.__setattr__(self, "name", name)
-        object.__setattr__(self, "train", _checked(f"Task {name!r}, train", train))
-        object.__setattr__(self, "test", _checked(f"Task {name!r}, test", test))
-        shapes = [tuple(part.source.shape[1:]) for part in (self.train, self.test)]
-        if shapes[0] != shapes[1]:
-            raise InputError(f"Task {name!r}: train and test inputs differ in shape: {shapes}.")
+        if not (isinstance(train, _Derived) and isinstance(test, _Derived)):
+            train, test = _checked(f"Task {name!r}", train, test)
+        object.__setattr__(self, "train", train.examples)
+        object.__setattr__(self, "test", test.examples)
 
 
 @dataclass(frozen=True)
@@ -108,45 +123,17 @@ class _Derived:
     examples: Examples
 
 
-def _read(where: str, dataset: Any) -> list[Tensor]:
-    """The first two fields of every item."""
-    try:
-        batches = list(DataLoader(dataset, batch_size=1024, generator=torch.Generator()))
-        return [
-            torch.cat([batch[field] for batch in batches] or [torch.empty(0)]) for field in (0, 1)
-        ]
-    except (TypeError, KeyError, IndexError, RuntimeError) as error:
-        raise InputError(
-            f"{where}: each item of the Dataset must start with an input and a label, as tensors "
-            f"of one shape or as numbers. For images, give it the transform ToTensor(). ({error})"
-        ) from error
-
-
-def _checked(where: str, given: Any) -> Examples:
-    if isinstance(given, _Derived):
-        return given.examples
-    pair = (given.stored, given.labels) if isinstance(given, Examples) else given
-    if isinstance(given, Dataset):
-        pair = _read(where, given)
-    if not isinstance(pair, tuple | list) or len(pair) != 2:
-        raise InputError(
-            f"{where}: needs a pair (inputs, labels) or a Dataset, not a {type(given).__name__}."
-        )
-    x, y = (
-        p.detach().cpu() if isinstance(p, Tensor) else torch.from_numpy(np.array(p)) for p in pair
+def _checked(where: str, train: Any, test: Any) -> tuple[_Derived, _Derived]:
+    (x, y), (test_x, test_y) = (
+        read_pair(f"{where}, {split}", (p.stored, p.labels) if isinstance(p, Examples) else p)
+        for split, p in (("train", train), ("test", test))
     )
-    if x.ndim < 2 or y.ndim != 1 or len(x) != len(y) or len(y) == 0:
-        raise InputError(
-            f"{where}: needs one example or more, with one label each; "
-            f"the inputs have shape {tuple(x.shape)} and the labels {tuple(y.shape)}."
-        )
-    if x.is_floating_point():
-        x = x.float()
-        if not x.isfinite().all():
-            raise InputError(f"{where}: the inputs hold NaN or infinity.")
-    if (y != y.long()).any() or (y < 0).any():
-        raise InputError(f"{where}: labels must be whole numbers from 0.")
-    return Examples(x, y.long())
+    if x.shape[1:] != test_x.shape[1:]:
+        shapes = [tuple(inputs.shape[1:]) for inputs in (x, test_x)]
+        raise InputError(f"{where}: train and test inputs differ in shape: {shapes}.")
+    x, test_x = pixels_or_floats(where, x, test_x)
+    require_one_scale({f"{where}, train": x, f"{where}, test": test_x})
+    return _Derived(Examples(x, y, identities=copies(x))), _Derived(Examples(test_x, test_y))
 
 
 def _derived(name: str, task: Task, view: Callable[[Examples], Examples]) -> Task:
@@ -161,7 +148,7 @@ def from_avalanche(benchmark: Any) -> list[Task]:
     tasks = []
     for number, experiences in enumerate(zip(*streams, strict=True), 1):
         name = f"experience {number}"
-        tasks.append(Task(name, *(_read(name, each.dataset.eval()) for each in experiences)))
+        tasks.append(Task(name, *(read_dataset(name, each.dataset.eval()) for each in experiences)))
     return tasks
 
 

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import torch
+from torch import Tensor
 from torch.optim import Optimizer
 
-from wfcore.checks import number
+from wfcore.checks import InputError, number
 
 
 def _forwarded(name: str) -> Any:
@@ -13,6 +15,11 @@ def _forwarded(name: str) -> Any:
         lambda self: getattr(self.optimizer, name),
         lambda self, value: setattr(self.optimizer, name, value),
     )
+
+
+def widened(w: Tensor) -> Tensor:
+    """In float32, if it is narrower."""
+    return w.float() if w.itemsize < 4 else w
 
 
 class Wrapper(Optimizer):
@@ -35,6 +42,14 @@ class Wrapper(Optimizer):
                 f"{type(self).__name__} wraps an optimizer, such as "
                 "torch.optim.SGD(model.parameters(), lr=0.01); "
                 f"it was given a {type(optimizer).__name__}."
+            )
+        innermost = optimizer
+        while isinstance(getattr(innermost, "optimizer", None), Optimizer):
+            innermost = innermost.optimizer  # type: ignore[attr-defined]
+        if hasattr(innermost, "train") and hasattr(innermost, "eval"):
+            raise InputError(
+                f"{type(innermost).__name__} keeps a second set of weights, which friction cannot "
+                "hold and its eval() would swap in. Wrap an optimizer such as SGD or AdamW."
             )
         mu = number("mu", mu)
         # A group's mu is its own unless an earlier wrapper of this optimizer left it there.
@@ -67,6 +82,20 @@ class Wrapper(Optimizer):
         value = number("mu", value)
         for group in (self.defaults, *self.param_groups):
             group["mu"] = value
+        self._mu_changed()
+
+    def _mu_changed(self) -> None:
+        pass
+
+    def _move(self, w: Tensor, old: Tensor, step: Tensor) -> None:
+        """w = old + step. Friction makes steps small, and a 16-bit weight would round them away,
+        so what it loses is carried into its next step (Kahan summation)."""
+        if w.itemsize >= 4 or w.grad is None:
+            torch.add(old, step, out=w)
+            return
+        exact = old.float() + (step + self.state[w].get("residual", 0))
+        w.copy_(exact)
+        self.state[w]["residual"] = (exact - w).to(w.dtype)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         self.optimizer.zero_grad(set_to_none)

@@ -4,7 +4,6 @@ The error is E(w) = (1 / 2M) sum over M inputs of |y(x; w) - y(x; w0)|^2. Every 
 w0, so its Hessian there is exactly the mean of J^T J, where J is one input's Jacobian dy / dw.
 """
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +12,12 @@ from torch import Tensor, nn
 from torch.func import vjp
 
 from wfcore.checks import InputError, choice
-from wfcore.curvature import squares
-from wfcore.curvature.layers import Tensors, each_output, names_in, signals
-from wfcore.models import call, evaluating
+from wfcore.curvature import moments, squares
+from wfcore.curvature.activations import Tensors, activations, each_output, names_in
+from wfcore.models import call, copied, require_shared
+from wfcore.modes import evaluating
 
-MOST_FULL = 10_000
+MAX_FULL = 10_000
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Full(Hessian):
 
 
 @dataclass(frozen=True)
-class Products(Hessian):
+class HessianVectorProducts(Hessian):
     """`values` is the inputs. Each product passes them through a copy of the model."""
 
     model: nn.Module
@@ -56,7 +56,8 @@ class Products(Hessian):
 
     def times(self, vector: Tensors) -> Tensors:
         def outputs(weights: Tensors) -> Any:
-            return call(self.model, weights, self.values, self.keywords)
+            with evaluating(self.model):
+                return call(self.model, weights, self.values, self.keywords)
 
         y, transposed = vjp(outputs, self.centre)[:2]
         # Transposing J^T gives J, also for the layers that have no forward-mode derivative.
@@ -110,8 +111,9 @@ def hessian(model: nn.Module, inputs: Tensor, form: str = "full", **keywords: An
     if not centre or not len(inputs):
         raise InputError("A Hessian needs one input or more, and a trainable weight.")
     if form == "products":
-        twin = copy.deepcopy(model).eval().requires_grad_(False)
-        return Products(centre, inputs.detach().clone(), twin, keywords)
+        twin = copied(model).eval().requires_grad_(False)
+        return HessianVectorProducts(centre, inputs.detach().clone(), twin, keywords)
+    require_shared(keywords, inputs)
     with evaluating(model):
         if form == "full":
             return Full(centre, _matrix(model, centre, inputs, keywords))
@@ -121,9 +123,9 @@ def hessian(model: nn.Module, inputs: Tensor, form: str = "full", **keywords: An
 
 
 def _matrix(model: nn.Module, centre: Tensors, inputs: Tensor, keywords: dict[str, Any]) -> Tensor:
-    if (size := sum(w.numel() for w in centre.values())) > MOST_FULL:
+    if (size := sum(w.numel() for w in centre.values())) > MAX_FULL:
         raise InputError(
-            f"A full Hessian takes at most {MOST_FULL:,} weights, and this model has {size:,}. "
+            f"A full Hessian takes at most {MAX_FULL:,} weights, and this model has {size:,}. "
             'Use the form "products", which is also exact, or "kronecker" or "diagonal".'
         )
     matrix = next(iter(centre.values())).new_zeros(size, size)
@@ -144,15 +146,18 @@ def _factors(
     model: nn.Module, names: list[str], inputs: Tensor, keywords: dict[str, Any]
 ) -> dict[str, Tensors]:
     simple = squares.outer_products(model, inputs, keywords)
+    seen = moments.measure(model, [(inputs, {})], keywords)
     factors: dict[str, Tensors] = {"inputs": {}, "outputs": {}}
     covered = set()
     for part in inputs.split(squares.BATCH):
-        for layer, (seen, slopes) in signals(model, part, each_output, keywords).items():
+        for layer, (taken, grad_outputs) in activations(model, part, each_output, keywords).items():
             weight, bias = names_in(layer)
-            if weight in simple and (bias in simple or bias not in names):
+            if weight in simple and weight in seen.totals and (bias in simple or bias not in names):
                 covered |= {weight, bias}
-                seen = nn.functional.pad(seen, (0, int(bias in names)), value=1)
-                for side, rows in (("inputs", seen), ("outputs", slopes.flatten(0, 1))):
-                    factors[side][layer] = factors[side].get(layer, 0) + rows.T @ rows / len(inputs)
+                rows, size = grad_outputs.flatten(0, 1), taken.shape[1] + (bias in names)
+                factors["inputs"][layer] = seen.totals[weight][:size, :size].to(rows) / len(inputs)
+                factors["outputs"][layer] = factors["outputs"].get(layer, 0) + rows.T @ rows / len(
+                    inputs
+                )
     rest = [name for name in names if name not in covered]
     return factors | {"diagonal": _diagonal(model, rest, inputs, keywords)}

@@ -6,14 +6,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
-from torch.utils._pytree import tree_leaves, tree_map
 
 from wfcore import pseudopatterns
 from wfcore.checks import InputError, count
-from wfcore.curvature import resistance
-from wfcore.curvature.resistance import Sums
-from wfcore.tasks import as_floats
-from wfcore.wrapper import Wrapper
+from wfcore.curvature import checkpoints, holding, layers, moments, preconditioner
+from wfcore.curvature.preconditioner import Sums
+from wfcore.inputs import as_floats, pixels_or_floats
+from wfcore.internals import tree_leaves, uncompiled
+from wfcore.models import per_example
+from wfcore.modes import normalisation_layers
+from wfcore.wrapper import Wrapper, widened
 
 
 class CurvatureFriction(Wrapper):
@@ -21,7 +23,8 @@ class CurvatureFriction(Wrapper):
 
     S holds the directions of a layer's input that the earlier tasks use. It is zero, and this is
     the wrapped optimizer, until `consolidate` is called at the end of a task. Parameters outside
-    linear and convolutional layers have their step divided by 1 + mu (tasks that used them).
+    linear, convolutional and attention layers have their step divided by 1 + mu (tasks that used
+    them), and batch norm is held in evaluation mode. Printing it shows each parameter's rule.
 
     Args:
         optimizer: the optimizer to wrap. A parameter group may carry its own "mu", and a layer
@@ -49,18 +52,29 @@ class CurvatureFriction(Wrapper):
             )
         if isinstance(optimizer, torch.optim.LBFGS):
             raise TypeError("LBFGS diverges when its steps are turned. Wrap SGD or Adam.")
-        # torch.compile's wrapper would rename the parameters, and skip the hooks on the layers.
-        self.model: nn.Module = getattr(model, "_orig_mod", model)
-        resistance.layers_of(self.model)
+        # These wrappers would rename the parameters, and skip or repeat the hooks on the layers.
+        model = uncompiled(model)
+        self._group = getattr(model, "process_group", None)
+        parallel = (nn.parallel.DistributedDataParallel, nn.DataParallel)
+        self.model = uncompiled(model.module) if isinstance(model, parallel) else model
         super().__init__(optimizer, mu)
         if not self._mus():
             raise InputError("This optimizer trains none of that model's parameters.")
+        layers.require_supported(
+            self.model, [k for k, m in self._mus().items() if m or not self.defaults["mu"]]
+        )
         self.sums: Sums = {"layers": {}, "others": {}}
 
-    _gates: tuple[Any, Sums] | None = None
+    _group: Any = None
+    _prepared: tuple[Any, Sums] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"model": self.model, "sums": self.sums}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "sums" in state:
+            self._mu_changed()
 
     def consolidate(
         self,
@@ -80,39 +94,27 @@ class CurvatureFriction(Wrapper):
             noise: the kind of noise that stands for them; see `wfcore.pseudopatterns`.
             patterns: how many pseudopatterns to draw.
             generator: a CPU generator for the noise; by default torch's global one.
-            **keywords: passed to the model alike for every input, such as the task's index.
+            **keywords: passed to the model, such as the task's index. A tensor with a row for
+                each input, such as `attention_mask`, stays with its rows and needs noise "real".
+
+        Under `torch.distributed` every process must call this, each with its share of the inputs.
         """
         for given in (inputs, inputs if labels is None else labels):
             if not isinstance(given, Tensor):
                 raise InputError(f"consolidate takes tensors, not a {type(given).__name__}.")
-        source = pseudopatterns.noise(noise, as_floats(inputs), labels)
-        drawn = source.sample(count("patterns", patterns, pseudopatterns.MOST_PATTERNS), generator)
-        first = next(self.model.parameters())
-        drawn = drawn.to(first) if drawn.is_floating_point() else drawn.to(first.device)
-        sums = resistance.consolidated(self._placed(), self.model, drawn, **keywords)
-        if not all(values.isfinite().all() for values in tree_leaves(sums)):
+        (inputs,) = pixels_or_floats("consolidate", inputs)
+        source, own = (
+            pseudopatterns.noise(noise, as_floats(inputs), labels),
+            per_example(keywords, inputs),
+        )
+        patterns = count("patterns", patterns, pseudopatterns.MAX_PATTERNS)
+        batches = pseudopatterns.batches(source, patterns, generator, own)
+        measured = moments.measure(self.model, batches, keywords)
+        measured = moments.over_replicas(measured, self.model, self._group)
+        if not all(values.isfinite().all() for values in tree_leaves(measured.totals)):
             raise InputError("The model gives NaN or infinity on this noise, so nothing was kept.")
-        self.sums, self._gates = sums, None
-
-    def _placed(self) -> Sums:
-        """`sums` on the devices where the parameters now are."""
-        weights = dict(self.model.named_parameters())
-        return {
-            kind: {k: s.to(weights[k].device) if k in weights else s for k, s in sums.items()}
-            for kind, sums in self.sums.items()
-        }
-
-    def _require_the_same_names(self, sums: Sums) -> None:
-        """S is kept by name, so a renamed parameter would lose its friction. A layer may go."""
-        weights, parts = dict(self.model.named_parameters()), dict(self.model.named_modules())
-        names = [name for kind in sums.values() for name in kind]
-        lost = [name for name in names if name not in weights]
-        renamed = [name for name in lost if name.rpartition(".")[0] in parts]
-        if renamed or (lost and lost == names):
-            raise InputError(
-                f"The curvature is for {(renamed or lost)[0]!r}, which the model lacks. "
-                "Prune, wrap or rename layers before the first call of consolidate."
-            )
+        self.sums, self._prepared = preconditioner.accumulated(self.sums, measured), None
+        self._mu_changed()
 
     def _mus(self) -> dict[str, float]:
         """By name, for the model's parameters that train."""
@@ -120,30 +122,66 @@ class CurvatureFriction(Wrapper):
         mus = {w: mu for group, mu in groups for w in group["params"] if w.requires_grad}
         return {name: mus[w] for name, w in self.model.named_parameters() if w in mus}
 
+    def _held(self) -> list[str]:
+        """A layer follows its own weight's mu. One that has none is held if anything is."""
+        mus, used = self._mus(), preconditioner.layers_to_hold(self.sums, self.model)
+        return [name for name in used if mus.get(f"{name}.weight", max(mus.values(), default=0))]
+
+    def _mu_changed(self) -> None:
+        held = self._held()
+        for name, layer in normalisation_layers(self.model).items():
+            holding.hold(layer, self) if name in held else holding.release(layer)
+
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Take the wrapped optimizer's step, then keep the part that friction lets through."""
         weights, mus = dict(self.model.named_parameters()), self._mus()
         key = mus, [w.device for w in weights.values()]
-        if self._gates is None or self._gates[0] != key:
-            self._require_the_same_names(self.sums)
-            self._gates = key, resistance.gates(self._placed(), weights, mus)
-        acting = any(mus.values()) and any(self._gates[1].values())
+        if self._prepared is None or self._prepared[0] != key:
+            layers.require_supported(self.model, [name for name, mu in mus.items() if mu])
+            checkpoints.require_the_same_names(self.sums, self.model)
+            self._prepared = key, preconditioner.preconditioners(self.sums, self.model, mus)
+            self._mu_changed()
+        acting = any(mus.values()) and any(self._prepared[1].values())
         before = {name: weights[name].detach().clone() for name in mus if acting}
         loss = self.optimizer.step() if closure is None else self.optimizer.step(closure)
         if acting:
             with torch.no_grad():
-                steps = {name: weights[name] - old for name, old in before.items()}
-                for name, step in resistance.resisted(self._gates[1], steps).items():
-                    torch.add(before[name], step, out=weights[name])
+                steps = {name: widened(weights[name]) - old for name, old in before.items()}
+                for name, step in preconditioner.precondition(self._prepared[1], steps).items():
+                    self._move(weights[name], before[name], step)
         return loss
+
+    def rules(self) -> dict[str, str]:
+        """What happens to each parameter's step. Before `consolidate`: what will happen."""
+        mus, maps, held = self._mus(), layers.linear_maps(self.model), self._held()
+        matrices = self.sums["layers"] if any(self.sums.values()) else maps
+        by_matrix = {
+            name: weight for weight in matrices for name in (weight, layers.bias_of(weight))
+        }
+        rules = {}
+        for name, _ in self.model.named_parameters():
+            if name not in mus:
+                rules[name] = "not trained by this optimizer"
+            elif name in by_matrix:
+                rules[name] = f"matrix: times (I + {mus.get(by_matrix[name], mus[name]):g} S)^-1"
+            elif name in self.sums["others"] or not any(self.sums.values()):
+                rules[name] = f"scalar: divided by 1 + {mus[name]:g} for each task that used it"
+            else:
+                rules[name] = "free: no earlier task used it"
+        return rules | {f"{name}.running_mean": "held, as is the variance" for name in held}
+
+    def __repr__(self) -> str:
+        rules = self.rules()
+        lines = (f"{name:{max(map(len, rules))}}  {rule}" for name, rule in rules.items())
+        return "\n".join([super().__repr__(), *lines])
 
     def state_dict(self) -> dict[str, Any]:
         """The wrapped optimizer's state, with S under "curvature"."""
-        return super().state_dict() | {"curvature": tree_map(lambda sums: sums, self.sums)}
+        return checkpoints.with_curvature(self.optimizer, self.model, self.sums)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Load a saved state. One saved without curvature keeps the present S."""
-        sums = state_dict.get("curvature", self.sums)
-        self._require_the_same_names(sums)
-        super().load_state_dict({k: v for k, v in state_dict.items() if k != "curvature"})
-        self.sums, self._gates = tree_map(torch.clone, sums), None
+        """Load a saved state. One saved by an optimizer without curvature keeps the present S."""
+        wrapped, sums = checkpoints.apart(state_dict, self.model)
+        super().load_state_dict(wrapped)
+        self.sums, self._prepared = self.sums if sums is None else sums, None
+        self._mu_changed()

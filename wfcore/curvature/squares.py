@@ -9,12 +9,13 @@ from torch import Tensor, nn
 from torch.func import vjp, vmap
 
 from wfcore.checks import InputError
-from wfcore.curvature.layers import Directions, Tensors, names_in, signals
-from wfcore.models import call, evaluating
+from wfcore.curvature.activations import Directions, Tensors, activations, names_in
+from wfcore.models import call, require_shared
+from wfcore.modes import evaluating
 
 BATCH = 500
 # Gradients of single examples are held this many values at a time.
-MOST_VALUES = 2**24
+MAX_VALUES = 2**24
 Part = tuple[Tensor, Directions]
 
 
@@ -24,6 +25,7 @@ def fisher_diagonal(model: nn.Module, inputs: Tensor, labels: Tensor, **keywords
     def errors(labels: Tensor, logits: Tensor) -> Tensor:
         return (logits.softmax(1) - nn.functional.one_hot(labels, logits.shape[1]))[None]
 
+    require_shared(keywords, inputs)
     batches = zip(inputs.split(BATCH), labels.split(BATCH), strict=True)
     parts = [(x, partial(errors, y)) for x, y in batches]
     return mean_squares(model, parts, keywords, trainable(model))
@@ -49,7 +51,7 @@ def mean_squares(
 
 
 def outer_products(model: nn.Module, inputs: Tensor, keywords: dict[str, Any]) -> list[str]:
-    """The weights for which one example's gradient is a linear layer's input times its slope.
+    """The weights for which one example's gradient is a linear layer's input times its output's gradient.
 
     That makes the squares quick to sum. It fails for a weight that is shared or is applied along a
     sequence, so it is confirmed on a few examples.
@@ -58,10 +60,9 @@ def outer_products(model: nn.Module, inputs: Tensor, keywords: dict[str, Any]) -
     def mixture(outputs: Tensor) -> Tensor:
         return torch.arange(1, 1 + outputs.numel()).to(outputs).sin().view(1, *outputs.shape)
 
-    guess, exact = (
-        way(model, trainable(model), inputs[:8], mixture, keywords)
-        for way in (_by_layer, _by_example)
-    )
+    with evaluating(model):
+        guess = _by_layer(model, trainable(model), inputs[:8], mixture, keywords)
+        exact = _by_example(model, list(guess), inputs[:8], mixture, keywords) if guess else {}
     return [k for k in guess if (guess[k] - exact[k]).norm() <= 1e-3 * exact[k].norm()]
 
 
@@ -80,8 +81,8 @@ def _by_layer(
     keywords: dict[str, Any],
 ) -> Tensors:
     sums: Tensors = {}
-    for layer, (seen, slopes) in signals(model, inputs, directions, keywords).items():
-        (weight, bias), squares = names_in(layer), slopes.square().sum(0)
+    for layer, (seen, grad_outputs) in activations(model, inputs, directions, keywords).items():
+        (weight, bias), squares = names_in(layer), grad_outputs.square().sum(0)
         sums |= {weight: squares.T @ seen.square(), bias: squares.sum(0)}
     return {name: sums[name] for name in names if name in sums}
 
@@ -113,15 +114,17 @@ def example_gradients(
             return call(model, weights | fixed, example[None], keywords).flatten()
 
         pull = vjp(output, weights)[1]
-        slopes = [pull(vector)[0] for vector in vectors]
-        return {name: torch.stack([slope[name] for slope in slopes]) for name in names}
+        rows = [pull(vector)[0] for vector in vectors]
+        return {name: torch.stack([row[name] for row in rows]) for name in names}
 
     with torch.no_grad():
-        vectors = directions(model(inputs, **keywords).reshape(len(inputs), -1)).transpose(0, 1)
+        vectors = directions(model(inputs.clone(), **keywords).reshape(len(inputs), -1)).transpose(
+            0, 1
+        )
     if any(isinstance(part, nn.RNNBase) for part in model.modules()):  # which vmap cannot run
         yield from map(gradients, inputs, vectors)
         return
-    size = max(1, MOST_VALUES // sum(w.numel() for w in weights.values()) // vectors.shape[1])
+    size = max(1, MAX_VALUES // sum(w.numel() for w in weights.values()) // vectors.shape[1])
     for part in zip(inputs.split(size), vectors.split(size), strict=True):
         try:
             found = vmap(gradients)(*part)

@@ -1,1 +1,1 @@
-"""The named settings, and the tuning, caching and workers that run them."""
+"""The book's named experiments, as data, and the checks of their stored results."""

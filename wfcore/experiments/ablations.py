@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from wfcore.experiments.arms import BUILT_IN, Arm
 from wfcore.methods import CurvatureFriction, Stage
+from wfcore.sweeps.arms import BUILT_IN, Arm
 
 
 class _Altered(CurvatureFriction):

@@ -7,11 +7,11 @@ from typing import Any
 
 from wfcore.checks import choice
 from wfcore.experiments import ablations, open_questions
-from wfcore.experiments.arms import BUILT_IN, RATES, Arm
 from wfcore.experiments.experiment import QUICK_MUS, Experiment
 from wfcore.experiments.sources import Images, Permuted, Split
 from wfcore.methods import PNN, EWCPlusPlus, Replay
 from wfcore.models import MLP, MultiHeadMLP, TruncatedNormalMLP
+from wfcore.sweeps.arms import BUILT_IN, RATES, Arm
 
 QUICK = {"mu": 30, "rate": 0.1}
 
@@ -49,7 +49,7 @@ def _settings_1_and_2() -> Iterator[Experiment]:
     curvature = _arm("curvature-friction", mu=(3, 10, 30, 100), rate=(0.01, 0.03, 0.1))
     # As many bytes as curvature friction's S and G.
     equal = Arm("replay-equal", Replay(per_class=814), grid={"rate": (*RATES[1:], 1)})
-    yield replace(first, guests=(*map(_arm, noisy), curvature, equal))
+    yield replace(first, extra_arms=(*map(_arm, noisy), curvature, equal))
     yield replace(
         first,
         name="setting1-ablations",
@@ -61,7 +61,9 @@ def _settings_1_and_2() -> Iterator[Experiment]:
     tuned = _arm("friction-tuned", mu=(0, 10, 20, 50), rate=(1e-4, 1e-3, 1e-2))
     second = _two_tasks("setting2", clothes_first, (*common, tuned, joint))
     hpbp = _arm("hpbp", strength=(0.001, 0.01, 0.1, 1), rate=(1e-4, 1e-3, 1e-2))
-    yield replace(second, guests=(hpbp, _arm("pseudorehearsal"), _arm("curvature-friction"), equal))
+    yield replace(
+        second, extra_arms=(hpbp, _arm("pseudorehearsal"), _arm("curvature-friction"), equal)
+    )
 
     # The stated rate of 0.01 everywhere, and each arm's own optimizer from the start.
     adam = replace(_arm("adam"), rate=0.01)
@@ -122,7 +124,7 @@ def _permuted() -> Iterator[Experiment]:
         },
         throughout=True,
         held_out=1 / 6,  # one pass over the other 50,000 images is the paper's 5,000 steps
-        guests=(
+        extra_arms=(
             _throughout("hpbp", strength=(0.001, 0.003, 0.01, 0.03), rate=RATES[1:4]),
             _throughout("pseudorehearsal", strength=(1, 3, 10, 30), rate=RATES[:3]),
             _throughout("curvature-friction"),
@@ -137,7 +139,7 @@ def _permuted() -> Iterator[Experiment]:
         arms=_rivals(0.001),
         quick={"tasks": 4, "seeds": 2},
         quick_points={},
-        guests=(),
+        extra_arms=(),
     )
     yield Experiment(
         "chaudhry",
@@ -167,7 +169,7 @@ def _split(form: str, model: Any, *tuned: Arm) -> Experiment:
 
 def _splits() -> Iterator[Experiment]:
     high, replay = (0.03, 0.1, 0.3, 1), _throughout("replay", rate=(*RATES[1:], 1))
-    stiff = _throughout("friction-tuned", mu=(200, 500, 1000), rate=high)
+    friction = _throughout("friction-tuned", mu=(200, 500, 1000), rate=high)
     yield _split(
         "task",
         partial(MultiHeadMLP, classes=2, heads=5),
@@ -180,7 +182,7 @@ def _splits() -> Iterator[Experiment]:
         "domain",
         partial(MLP, classes=2),
         _throughout("sgd-tuned", rate=(1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03)),
-        stiff,
+        friction,
         _throughout("ewc", strength=(0, 100, 1000, 10_000), rate=(3e-4, 1e-3, 3e-3)),
         replay,
     )
@@ -188,14 +190,14 @@ def _splits() -> Iterator[Experiment]:
         "class",
         MLP,
         _throughout("sgd-tuned", rate=(1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 0.01)),
-        stiff,
+        friction,
         _throughout("ewc", strength=(0, 1000, 10_000, 100_000), rate=(1e-4, 3e-4, 1e-3)),
         replay,
     )
     curvature = _throughout("curvature-friction", mu=(10, 100, 1000, 10_000), rate=high[1:])
     # As many bytes as curvature friction's S and G, by the last task.
     equal = replace(replay, name="replay-equal", method=Replay(per_class=1172))
-    yield replace(classes, guests=(curvature, equal))
+    yield replace(classes, extra_arms=(curvature, equal))
 
 
 EXPERIMENTS = {

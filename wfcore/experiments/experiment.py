@@ -9,10 +9,10 @@ import torch
 from torch import nn
 
 from wfcore.checks import InputError
-from wfcore.experiments.arms import BUILT_IN, Arm
-from wfcore.experiments.planning import Plan, choose_arms, make_plan
-from wfcore.experiments.settings import Settings
-from wfcore.models import MLP, MOST_WEIGHTS
+from wfcore.models import MAX_WEIGHTS, MLP
+from wfcore.sweeps.arms import BUILT_IN, Arm
+from wfcore.sweeps.planning import Plan, choose_arms, make_plan
+from wfcore.sweeps.settings import Settings
 from wfcore.training.run import VALIDATION_SHARE, TaskSource
 
 QUICK_MUS = (20, 50, 100)
@@ -38,13 +38,13 @@ class Experiment:
     held_out: float = VALIDATION_SHARE
     throughout: bool = False
     """Whether other built-in arms train the first task with their own optimizer."""
-    guests: tuple[Arm, ...] = ()
+    extra_arms: tuple[Arm, ...] = ()
     """Arms that other chapters publish on these tasks. They run only when asked for by name."""
 
     def known(self) -> dict[str, Arm]:
         """The arms that can be asked for by name: its own, and the other built-in ones."""
         others = {k: replace(arm, throughout=self.throughout) for k, arm in BUILT_IN.items()}
-        return others | {arm.name: arm for arm in (*self.arms, *self.guests)}
+        return others | {arm.name: arm for arm in (*self.arms, *self.extra_arms)}
 
     def plan(self, settings: Settings) -> tuple[Plan, list[Arm]]:
         """Check `settings` against this experiment, before anything trains."""
@@ -60,9 +60,9 @@ class Experiment:
         model = partial(self.model, settings.widths)
         with torch.device("meta"):
             size = sum(w.numel() for w in model().parameters())
-        if size > MOST_WEIGHTS:
+        if size > MAX_WEIGHTS:
             raise InputError(
-                f"These widths make {size:,} weights; the limit is {MOST_WEIGHTS:,}. "
+                f"These widths make {size:,} weights; the limit is {MAX_WEIGHTS:,}. "
                 "wfcore.compare takes a model of any size."
             )
         source: Any = self.source(settings.tasks, quick)

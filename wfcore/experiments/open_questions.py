@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from wfcore.experiments.arms import Arm
 from wfcore.experiments.experiment import Experiment
 from wfcore.experiments.networks import BatchNormMLP, ConvNet, LayerNormMLP, RowLSTM
 from wfcore.experiments.sources import Images, Permuted
@@ -12,6 +11,7 @@ from wfcore.experiments.variants import Frozen, Scheduled, WithDecay, WithMoment
 from wfcore.friction import gaussian
 from wfcore.methods import CurvatureFriction, Friction, Method, Plain
 from wfcore.models import MLP
+from wfcore.sweeps.arms import Arm
 
 LADDER = [float(f"{digit}e{power}") for power in range(-5, 7) for digit in (1, 3)]
 
@@ -86,7 +86,7 @@ def experiments() -> Iterator[Experiment]:
     conv = _setting_1(
         "conv", _control(3e-4), _friction(30, 0.03), model=ConvNet, widths=(8, 16, 128)
     )
-    yield replace(conv, guests=(_friction(1000, 1, CurvatureFriction, "curvature-friction"),))
+    yield replace(conv, extra_arms=(_friction(1000, 1, CurvatureFriction, "curvature-friction"),))
     # torch cannot compile its LSTM.
     yield _setting_1(
         "lstm", _control(1e-4), _friction(30, 0.01), model=RowLSTM, widths=(64,), path="eager"

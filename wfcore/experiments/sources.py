@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from wfcore import datasets
-from wfcore.checks import InputError
-from wfcore.experiments.fingerprint import fingerprint
 from wfcore.folders import data_folder
 from wfcore.tasks import Task, permuted, split
 
@@ -66,32 +63,3 @@ class Split:
         return {
             f"{a} and {b}": data | {"classes": [a, b], "relabel": self.relabel} for a, b in PAIRS
         }
-
-
-@dataclass(frozen=True, eq=False)
-class Given:
-    """A user's own tasks."""
-
-    tasks: tuple[Task, ...]
-
-    @classmethod
-    def of(cls, tasks: Sequence[Task]) -> "Given":
-        given = tuple(tasks)
-        if not all(isinstance(task, Task) for task in given):
-            raise InputError("Give each task as wfcore.Task(name, train=(x, y), test=(x, y)).")
-        if len({task.name for task in given}) < len(given):
-            raise InputError(f"Each task needs its own name: {[task.name for task in given]}.")
-        return cls(given)
-
-    def load(self, seed: int) -> Sequence[Task]:
-        return self.tasks
-
-    @cached_property
-    def _checksums(self) -> dict[str, Any]:
-        return {
-            t.name: fingerprint([t.train.stored, t.train.labels, t.test.stored, t.test.labels])
-            for t in self.tasks
-        }
-
-    def checksums(self) -> dict[str, Any]:
-        return self._checksums

@@ -45,7 +45,7 @@ class WithMomentum(Friction):
         return stage._replace(state={name: torch.zeros_like(w) for name, w in weights})
 
     def gradient(self, step: Step, gradient: Tensors) -> Tensors:
-        return {name: MOMENTUM * step.state[name] + slope for name, slope in gradient.items()}
+        return {name: MOMENTUM * step.state[name] + g for name, g in gradient.items()}
 
     def observe(self, step: Step, gradient: Tensors, update: Tensors) -> Tensors:
         return self.gradient(step, gradient)
@@ -57,7 +57,7 @@ class WithDecay(Friction):
     acts_on_first_task = True
 
     def gradient(self, step: Step, gradient: Tensors) -> Tensors:
-        return {name: slope + DECAY * step.weights[name] for name, slope in gradient.items()}
+        return {name: g + DECAY * step.weights[name] for name, g in gradient.items()}
 
     def update(self, step: Step, update: Tensors) -> Tensors:
         return super().update(step, update) if step.task > 0 else update

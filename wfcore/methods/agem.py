@@ -5,10 +5,10 @@ from torch.func import grad
 
 from wfcore.checks import count
 from wfcore.methods.base import Stage, Step, Tensors
-from wfcore.methods.memory import Remembering, draw_rows, recalled_loss
+from wfcore.methods.memory import Rehearsal, draw_rows, recalled_loss
 
 
-class AGEM(Remembering):
+class AGEM(Rehearsal):
     """If g . r < 0, then g <- g - (g . r / r . r) r, over all the weights at once.
 
     r is the gradient on `reference` examples drawn from the memory.
@@ -24,7 +24,10 @@ class AGEM(Remembering):
         return draw_rows(stage, steps, self.reference)
 
     def gradient(self, step: Step, gradient: Tensors) -> Tensors:
-        return project(gradient, grad(lambda w: recalled_loss(step, w))(step.weights))
+        def loss(weights: Tensors) -> torch.Tensor:
+            return recalled_loss(step, lambda inputs, task: step.predict(weights, inputs, task))
+
+        return project(gradient, grad(loss)(step.weights))
 
 
 def project(gradient: Tensors, reference: Tensors) -> Tensors:

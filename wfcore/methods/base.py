@@ -1,5 +1,7 @@
 """What a method is: frozen hyperparameters, explicit state, and hooks into the one loop."""
 
+import contextlib
+import copy
 import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple, dataclass_transform
@@ -10,7 +12,7 @@ from torch import Tensor, nn
 from wfcore.tasks import Examples
 
 Tensors = dict[str, Tensor]
-HOOKS = ("begin_task", "draw", "loss", "gradient", "update", "observe", "end_task")
+HOOKS = ("begin_task", "draw", "batch", "loss", "gradient", "update", "observe", "end_task")
 
 
 class Stage(NamedTuple):
@@ -19,7 +21,8 @@ class Stage(NamedTuple):
     task: int
     """The task's index, from 0."""
     model: nn.Module
-    """The model, in evaluation mode. Parameters that need no gradient stay frozen."""
+    """The model, in evaluation mode. Parameters that need no gradient stay frozen, and a part
+    on which a hook calls `eval()` stays in evaluation mode during training."""
     examples: Examples
     """What this task trains on."""
     earlier: tuple[Examples, ...]
@@ -57,9 +60,14 @@ class Step(NamedTuple):
     """This step's share of `Method.draw`."""
     predict: Callable[..., Tensor]
     """Logits from weights, inputs and, if it is not this one, a task's index. It leaves
-    batch-norm statistics as they are."""
+    batch-norm statistics as they are. Given `previous`, it is the old network in evaluation
+    mode. For other weights, `training=False` asks for that mode."""
     task_aware: bool
     """Whether the model takes the task's index."""
+    batch: Any = None
+    """In `loss`: the inputs and labels that `Method.batch` returned."""
+    logits: Any = None
+    """In `loss`: the model's outputs on that batch."""
 
 
 @dataclass_transform(frozen_default=True)
@@ -98,10 +106,14 @@ class Method:
         to protect yet, and so share one training of the first task. To change that, set
         `acts_on_first_task = True` in the class.
         """
-        return type(self).observe is not Method.observe
+        return overrides(self, "observe")
 
     def check_model(self, model: nn.Module, tasks: int) -> None:
         """Raise `InputError` if this method cannot train `model` on so many tasks."""
+
+    def _for_dry_run(self) -> "Method":
+        """This method with less to do between tasks."""
+        return self
 
     def begin_task(self, stage: Stage) -> Stage:
         """Set up a task: `stage._replace(...)` with another model, examples or state."""
@@ -110,6 +122,13 @@ class Method:
     def draw(self, stage: Stage, steps: int) -> Tensors:
         """Random values for the next epoch, from `stage.generator`, with one row a step."""
         return {}
+
+    def batch(self, step: Step) -> tuple[Tensor, Tensor]:
+        """Change the inputs and labels of the forward pass. A label of -100 adds no loss."""
+        return step.inputs, step.labels
+
+    def _around_forward(self, step: Step) -> contextlib.AbstractContextManager[Any]:
+        return contextlib.nullcontext()
 
     def loss(self, step: Step, loss: Tensor) -> Tensor:
         """Change the batch's mean cross-entropy before it is differentiated."""
@@ -124,7 +143,8 @@ class Method:
         return update
 
     def observe(self, step: Step, gradient: Tensors, update: Tensors) -> Any:
-        """The next state, in the same shapes, from `loss`'s gradient and the step really taken."""
+        """The next state, in the same shapes, from the step really taken and the gradient of the
+        task's loss alone, without what `loss` or `gradient` added."""
         return step.state
 
     def end_task(self, stage: Stage) -> Any:
@@ -134,6 +154,17 @@ class Method:
 
 class Plain(Method):
     """Nothing against forgetting: the optimizer alone."""
+
+
+def overrides(method: Method, hook: str) -> bool:
+    return getattr(type(method), hook) is not getattr(Method, hook)
+
+
+def with_values(method: Method, values: dict[str, Any]) -> Method:
+    """A copy of `method` with other values in its fields, made without its own checks."""
+    method = copy.copy(method)
+    vars(method).update(values)
+    return method
 
 
 def hyperparameters(method: Any) -> dict[str, Any]:

@@ -1,22 +1,27 @@
 """Curvature friction as a method of the training loop."""
 
+import contextlib
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, linear, pad
+from torch.nn.functional import linear, pad
 from torch.overrides import TorchFunctionMode
 
+from wfcore import pseudopatterns
 from wfcore.checks import number
-from wfcore.curvature import resistance, squares
-from wfcore.curvature.layers import names_in
+from wfcore.curvature import layers, moments, preconditioner, squares
+from wfcore.curvature.activations import names_in
 from wfcore.methods.base import Stage, Step, Tensors
-from wfcore.methods.noisy import Noisy
+from wfcore.methods.noise import PseudopatternMethod
 from wfcore.models import task_keywords
 
 
-class CurvatureFriction(Noisy):
-    """Scales each layer's step by the matrix G of `wfcore.curvature.resistance`."""
+class CurvatureFriction(PseudopatternMethod):
+    """Scales each layer's step by the matrix G of `wfcore.curvature.preconditioner`.
+
+    Batch norm keeps the statistics that the first task to use it left.
+    """
 
     noise: str = "class-matched"
     mu: float = 30.0
@@ -26,42 +31,37 @@ class CurvatureFriction(Noisy):
         object.__setattr__(self, "mu", number("mu", self.mu))
 
     def check_model(self, model: nn.Module, tasks: int) -> None:
-        resistance.layers_of(model)
+        layers.require_supported(model, squares.trainable(model))
 
     def end_task(self, stage: Stage) -> Any:
-        inputs = self.source(stage).sample(self.patterns, stage.generator)
-        sums, keywords = stage.state.get("sums", {}), task_keywords(stage.model, stage.task)
-        return {"sums": resistance.consolidated(sums, stage.model, inputs, **keywords)}
+        batches = pseudopatterns.batches(self.source(stage), self.patterns, stage.generator)
+        measured = moments.measure(stage.model, batches, task_keywords(stage.model, stage.task))
+        return {"sums": preconditioner.accumulated(stage.state.get("sums", {}), measured)}
 
     def begin_task(self, stage: Stage) -> Stage:
-        mus = dict.fromkeys(squares.trainable(stage.model), self.mu)
-        gates = resistance.gates(stage.state["sums"], dict(stage.model.named_parameters()), mus)
-        # What a subclass or a calling method adds to a step would not pass through gated inputs.
-        own = all(
-            getattr(type(stage.method), hook, None) is getattr(CurvatureFriction, hook)
-            for hook in ("loss", "gradient", "update", "observe")
-        )
-        quicker = _quicker_on_inputs(stage, gates["layers"]) if own else []
-        on_inputs = {name: gates["layers"].pop(name) for name in quicker}
-        return stage._replace(state=stage.state | {"on_steps": gates, "on_inputs": on_inputs})
+        sums, mus = stage.state["sums"], dict.fromkeys(squares.trainable(stage.model), self.mu)
+        for layer in preconditioner.layers_to_hold(sums, stage.model).values() if self.mu else ():
+            layer.eval()
+        on_steps = preconditioner.preconditioners(sums, stage.model, mus)
+        quicker = _quicker_on_inputs(stage, on_steps["layers"])
+        on_inputs = {name: on_steps["layers"].pop(name) for name in quicker}
+        return stage._replace(state=stage.state | {"on_steps": on_steps, "on_inputs": on_inputs})
 
-    def loss(self, step: Step, loss: Tensor) -> Tensor:
-        if not step.state["on_inputs"]:
-            return loss
-        with _GatedInputs([(step.weights[k], gate) for k, gate in step.state["on_inputs"].items()]):
-            logits = step.predict(step.weights, step.inputs)
-        return cross_entropy(logits, step.labels)
+    def _around_forward(self, step: Step) -> contextlib.AbstractContextManager[Any]:
+        pairs = [(step.weights[name], matrix) for name, matrix in step.state["on_inputs"].items()]
+        return _OnInputs(pairs) if pairs else contextlib.nullcontext()
 
     def update(self, step: Step, update: Tensors) -> Tensors:
-        return resistance.resisted(step.state["on_steps"], update)
+        return preconditioner.precondition(step.state["on_steps"], update)
 
 
-def _quicker_on_inputs(stage: Stage, gates: Tensors) -> list[str]:
-    """Under SGD a linear layer's step is a sum of (slope)(input)^T, so G may go on the inputs.
+def _quicker_on_inputs(stage: Stage, matrices: Tensors) -> list[str]:
+    """Under SGD a linear layer's step is a sum of (output gradient)(input)^T, so G may go on the
+    inputs. That is less work where the batch has fewer examples than the layer has units.
 
-    That is less work where the batch has fewer examples than the layer has units.
+    What a subclass or a calling method adds to a step would not pass through those inputs.
     """
-    if stage.optimizer != "sgd":
+    if stage.optimizer != "sgd" or type(stage.method) is not CurvatureFriction:
         return []
     inputs = stage.examples.take(torch.arange(min(8, len(stage.examples)))).inputs
     simple = squares.outer_products(stage.model, inputs, task_keywords(stage.model, stage.task))
@@ -70,31 +70,32 @@ def _quicker_on_inputs(stage: Stage, gates: Tensors) -> list[str]:
         for name, layer in stage.model.named_modules()
         if type(layer) is nn.Linear and stage.batch_size < layer.out_features
     ]
-    return [name for name in wide if name in gates and name in simple]
+    return [name for name in wide if name in matrices and name in simple]
 
 
-class _GatedInputs(TorchFunctionMode):
+class _OnInputs(TorchFunctionMode):
     """Each of these linear layers gives its usual output, but learns as if its input were a G."""
 
-    def __init__(self, gates: list[tuple[Tensor, Tensor]]) -> None:
+    def __init__(self, pairs: list[tuple[Tensor, Tensor]]) -> None:
         super().__init__()
-        self.gates = gates
+        self.pairs = pairs
 
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         if function is linear and len(args) == 3:
-            for weight, gate in self.gates:
+            for weight, matrix in self.pairs:
                 if args[1] is weight:
-                    return _gated(gate, *args)
+                    return _linear(matrix, *args)
         return function(*args, **(kwargs or {}))
 
 
-def _gated(gate: Tensor, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def _linear(matrix: Tensor, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     outputs = linear(inputs, weight.detach(), None if bias is None else bias.detach())
-    if bias is not None and len(gate) > weight.shape[1]:
-        inputs, weight = pad(inputs, (0, 1), value=1), torch.cat([weight, bias[:, None]], 1)
-    learner = linear(inputs.detach() @ gate, weight)
-    # Only its gradient is wanted. With its value overwritten, the compiler drops that product.
-    learner.detach().zero_()
-    return outputs + learner
+    size, biased = weight.shape[1], len(matrix) > weight.shape[1]
+    turned = pad(inputs.detach(), (0, int(biased)), value=1) @ matrix
+    learner = linear(turned[..., :size], weight)
+    if biased and bias is not None:
+        learner = learner + turned[..., size:] * bias
+    # The difference is zero, and has the gradient that is wanted.
+    return outputs + (learner - learner.detach()).to(outputs.dtype)

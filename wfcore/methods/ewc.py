@@ -32,17 +32,17 @@ class EWC(Method):
 
     def gradient(self, step: Step, gradient: Tensors) -> Tensors:
         return gradient | {
-            name: gradient[name] + self.strength * stiffness * (step.weights[name] - centre)
-            for name, (stiffness, centre) in step.state.items()
+            name: gradient[name] + self.strength * importance * (step.weights[name] - anchor)
+            for name, (importance, anchor) in step.state.items()
         }
 
 
-def with_quadratic(stage: Stage, stiffnesses: Tensors) -> Any:
-    """The state's (stiffness, centre) pairs, after adding a quadratic about the present weights."""
+def with_quadratic(stage: Stage, importances: Tensors) -> Any:
+    """The state's (importance, anchor) pairs, after adding a quadratic about the present weights."""
     state, weights = {}, dict(stage.model.named_parameters())
-    for name, added in stiffnesses.items():
+    for name, added in importances.items():
         w = weights[name].detach()
-        stiffness, centre = stage.state.get(name, (0, w))
-        total = stiffness + added
-        state[name] = total, centre.lerp(w, torch.where(total > 0, added / total, 1))
+        importance, anchor = stage.state.get(name, (0, w))
+        total = importance + added
+        state[name] = total, anchor.lerp(w, torch.where(total > 0, added / total, 1))
     return state

@@ -6,11 +6,11 @@ from wfcore.checks import number
 from wfcore.curvature import hessian
 from wfcore.methods.base import Stage, Step, Tensors
 from wfcore.methods.ewc import with_quadratic
-from wfcore.methods.noisy import Noisy
+from wfcore.methods.noise import PseudopatternMethod
 from wfcore.models import task_keywords
 
 
-class HPBP(Noisy):
+class HPBP(PseudopatternMethod):
     """Penalises (strength / 2) H (w - w0)^2 for each earlier task.
 
     H is the diagonal of the Hessian of the pseudopatterns' squared error on the logits; its
@@ -30,8 +30,8 @@ class HPBP(Noisy):
 
     def update(self, step: Step, update: Tensors) -> Tensors:
         changed = {}
-        for name, (stiffness, centre) in step.state.items():
-            # The new w solves w = (old w + update) - pull * (w - centre).
-            yielding = 1 / (1 + step.rate * self.strength * stiffness)
-            changed[name] = yielding * update[name] + (1 - yielding) * (centre - step.weights[name])
+        for name, (importance, anchor) in step.state.items():
+            # The new w solves w = (old w + update) - pull * (w - anchor).
+            damping = 1 / (1 + step.rate * self.strength * importance)
+            changed[name] = damping * update[name] + (1 - damping) * (anchor - step.weights[name])
         return update | changed

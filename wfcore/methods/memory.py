@@ -1,6 +1,7 @@
 """A memory to train on: the state's "inputs", "labels" and "tasks", with a row for each item."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,13 +9,14 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from wfcore.checks import count
+from wfcore.inputs import as_floats
 from wfcore.methods.base import Method, Stage, Step, Tensors
 from wfcore.tasks import Examples, concatenate
 
 IGNORED = -100  # the label that cross_entropy skips
 
 
-class Remembering(Method):
+class Rehearsal(Method):
     """Keeps `per_class` random training examples of each class from each task."""
 
     per_class: int = 25
@@ -44,17 +46,23 @@ def draw_rows(stage: Stage, steps: int, size: int) -> Tensors:
     return {"rows": rows[: steps * size].view(steps, size)}
 
 
-def recalled_loss(step: Step, weights: Tensors) -> Tensor:
-    """The mean cross-entropy on this step's rows, each under the index of its own task."""
+def recalled(step: Step) -> tuple[Tensor, Tensor, Tensor]:
+    """This step's inputs, labels and tasks from the memory."""
     inputs, labels, tasks = (
         step.state[name].index_select(0, step.draws["rows"])
         for name in ("inputs", "labels", "tasks")
     )
+    return as_floats(inputs), labels, tasks
+
+
+def recalled_loss(step: Step, predict: Callable[[Tensor, int | None], Tensor]) -> Tensor:
+    """The mean cross-entropy on this step's rows, each under the index of its own task."""
+    inputs, labels, tasks = recalled(step)
     if not step.task_aware:
-        return cross_entropy(step.predict(weights, inputs), labels)
+        return cross_entropy(predict(inputs, None), labels)
     losses = []
     for task in range(step.task):
-        logits, own = step.predict(weights, inputs, task), tasks == task
+        logits, own = predict(inputs, task), tasks == task
         # Labels are class numbers or rows of probabilities. Other tasks' count for nothing.
         targets = labels.where(own, IGNORED) if labels.ndim == 1 else labels * own[:, None]
         losses.append(cross_entropy(logits, targets, reduction="sum"))

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from wfcore.checks import InputError, flag
 from wfcore.methods.base import Method, Stage
-from wfcore.models import MLP, MOST_WEIGHTS
+from wfcore.models import MAX_WEIGHTS, MLP
 
 Layers = list[tuple[nn.Linear, nn.Module]]
 
@@ -29,10 +29,10 @@ class PNN(Method):
 
     def check_model(self, model: nn.Module, tasks: int) -> None:
         first, *others = (linear.weight.numel() for linear, _ in _layers(model))
-        if (size := tasks * first + math.comb(tasks + 1, 2) * sum(others)) > MOST_WEIGHTS:
+        if (size := tasks * first + math.comb(tasks + 1, 2) * sum(others)) > MAX_WEIGHTS:
             raise InputError(
                 f"On {tasks} tasks pnn would grow to {size:,} weights; the limit is "
-                f"{MOST_WEIGHTS:,}. Use fewer tasks, narrower layers or another arm."
+                f"{MAX_WEIGHTS:,}. Use fewer tasks, narrower layers or another arm."
             )
 
     def begin_task(self, stage: Stage) -> Stage:

@@ -10,11 +10,11 @@ from wfcore import pseudopatterns
 from wfcore.checks import number
 from wfcore.methods.base import Stage, Step, Tensors
 from wfcore.methods.memory import draw_rows, recalled_loss
-from wfcore.methods.noisy import Noisy
+from wfcore.methods.noise import PseudopatternMethod
 from wfcore.models import task_keywords
 
 
-class Pseudorehearsal(Noisy):
+class Pseudorehearsal(PseudopatternMethod):
     """Adds `strength` times the cross-entropy on as many pseudopatterns as the batch has examples.
 
     Before each task a fresh pool is drawn, evenly from the earlier tasks' noise. Its targets are
@@ -47,4 +47,8 @@ class Pseudorehearsal(Noisy):
         return draw_rows(stage, steps, stage.batch_size)
 
     def loss(self, step: Step, loss: Tensor) -> Tensor:
-        return loss + self.strength * recalled_loss(step, step.weights)
+        # In evaluation mode, as the targets were. Noise must not be normalised by its own batch.
+        def predict(inputs: Tensor, task: int | None) -> Tensor:
+            return step.predict(step.weights, inputs, task, training=False)
+
+        return loss + self.strength * recalled_loss(step, predict)

@@ -6,29 +6,33 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map
 
+from wfcore import modes
 from wfcore.checks import InputError
+from wfcore.internals import tree_map
 from wfcore.methods import Method, Plain, Stage, Tensors
 from wfcore.methods.base import hyperparameters
-from wfcore.models import task_keywords, ties
+from wfcore.models import copied, task_keywords, ties
 from wfcore.tasks import Examples
 from wfcore.training import measure
+from wfcore.training.isolation import seed_python
 from wfcore.training.run import Outcome, Run
 from wfcore.training.step import Carry, Recipe
 
 Splits = list[dict[str, Examples]]
 
 
-def split_tasks(run: Run) -> Splits:
-    """Each task's train, validation and test examples, on the run's device."""
-    splits = []
-    moved: dict[int, Tensor] = {}
+def split_tasks(run: Run, moved: dict[int, Tensor] | None = None) -> Splits:
+    """Each task's train, validation and test examples, on the run's device.
+
+    Runs that are given the same dict `moved` share one copy of the data there.
+    """
+    splits, moved = [], {} if moved is None else moved
     tasks = run.protocol.tasks.load(run.seed)[: len(run.protocol.epochs)]
     for index, task in enumerate(tasks):
-        rows = torch.randperm(len(task.train.labels), generator=_generator(run, "split", index))
-        size = run.protocol.training_size(len(rows))
-        parts = {"train": task.train.take(rows[:size]), "validation": task.train.take(rows[size:])}
+        size = run.protocol.training_size(len(task.train))
+        train, validation = task.train.hold_out(size, _generator(run, "split", index))
+        parts = {"train": train, "validation": validation}
         if run.tested:
             parts["test"] = task.test
         splits.append({name: part.to(run.execution.device, moved) for name, part in parts.items()})
@@ -48,6 +52,10 @@ class Learner:
         self.run, self.splits = run, splits
         self.seed_globally("weights", 0)
         self.model = run.protocol.new_model().to(run.execution.device).eval()
+        if any(map(torch.nn.parameter.is_lazy, self.model.parameters())):
+            with torch.no_grad():
+                inputs = splits[0]["train"].take(torch.arange(1)).inputs
+                self.model(inputs, **task_keywords(self.model, 0))
         self.state: Any = {}
         self.outcome = Outcome()
         if start is not None:
@@ -59,6 +67,7 @@ class Learner:
         """Layers initialise themselves, and draw dropout masks, from torch's global generators."""
         seed = self.run.seed_for(purpose, task)
         torch.default_generator.manual_seed(seed)
+        seed_python(seed)
         if self.run.execution.device != "cpu":
             torch.cuda.manual_seed(seed)
 
@@ -70,7 +79,7 @@ class Learner:
         *earlier, examples = (split["train"] for split in self.splits[: task + 1])
         return Stage(
             task=task,
-            model=self.model.eval(),
+            model=self.model,
             examples=examples,
             earlier=tuple(earlier),
             state=self.state,
@@ -84,17 +93,19 @@ class Learner:
 
     def end_task(self, task: int) -> Any:
         """What the method carries out of this task."""
-        return self.run.method.end_task(self._stage(task, "end"))
+        with modes.lent(self.model):
+            return self.run.method.end_task(self._stage(task, "end"))
 
     def begin_task(self, task: int) -> tuple[Recipe, Carry]:
         """Let the method consolidate the last task and set up this one."""
         if task > 0:
             self.state = self.end_task(task - 1)
         method, device = self.method_in(task), self.run.execution.device
-        self.stage = method.begin_task(self._stage(task, "begin"))
+        with modes.lent(self.model):
+            self.stage = method.begin_task(self._stage(task, "begin"))
         if not isinstance(self.stage.examples, Examples):
             self.stage = self.stage._replace(examples=Examples(*self.stage.examples).to(device))
-        self.model = self.stage.model.to(device)
+        self.model = modes.remember(self.stage.model).to(device)
         self.order = _generator(self.run, "order", task)
         optimizer = self.run.optimizer_in(task)
         parameters = dict(self.model.named_parameters())
@@ -106,6 +117,7 @@ class Learner:
             frozen={name: w.detach() for name, w in parameters.items() if not w.requires_grad},
             buffers=dict(self.model.named_buffers()),
             previous={name: w.clone() for name, w in weights.items()},
+            previous_buffers={name: b.clone() for name, b in self.model.named_buffers()},
             # Copied, so that state which aliases the model's weights does not move with them.
             state=tree_map(
                 lambda leaf: torch.as_tensor(leaf).detach().to(device, copy=True), state
@@ -116,8 +128,8 @@ class Learner:
         self.adopt(carry)
         bfloat16 = self.run.execution.precision == "bfloat16"
         wants_task = bool(task_keywords(self.model, task))
-        tied = ties(self.model)
-        return Recipe(self.model, method, optimizer.name, task, wants_task, bfloat16, tied), carry
+        networks, tied = (self.model, copied(self.model, sharing=True).eval()), ties(self.model)
+        return Recipe(*networks, method, optimizer.name, task, wants_task, bfloat16, tied), carry
 
     def adopt(self, carry: Carry) -> None:
         """Make the model and state views of `carry`, so that they follow each step."""
@@ -132,9 +144,13 @@ class Learner:
         task = self.stage.task
         rows = torch.randperm(len(self.stage.examples.labels), generator=self.order)
         rows = rows[: len(self.splits[task]["train"].labels)]
-        steps = math.ceil(len(rows) / self.run.protocol.batch_size)
-        self.model.eval()
-        draws = self.method_in(task).draw(self.stage, steps)
+        size, layers = self.run.protocol.batch_size, modes.normalisation_layers(self.model).values()
+        if len(rows) > size and len(rows) % size == 1 and any(map(modes.trains, layers)):
+            rows = rows[:-1]  # batch norm cannot train on a batch of one
+        steps = math.ceil(len(rows) / size)
+        seed_python(self.run.seed_for(f"epoch {self.stage.epoch}", task))
+        with modes.lent(self.model):
+            draws = self.method_in(task).draw(self.stage, steps)
         for name, rows_drawn in draws.items():
             if not isinstance(rows_drawn, Tensor) or not rows_drawn.ndim or len(rows_drawn) < steps:
                 raise InputError(f"draw must give {name!r} as one tensor with {steps:,} rows.")

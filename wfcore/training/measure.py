@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import nn
 
+from wfcore.inputs import as_floats
 from wfcore.methods import Tensors
-from wfcore.tasks import Examples, as_floats
+from wfcore.tasks import Examples
 from wfcore.training.step import products_in
 
 # On a CPU, a larger batch makes a convolutional network twice as slow to test.
@@ -29,7 +30,7 @@ def accuracy(
     """Percent correct, or NaN if any output is not finite."""
     with products_in(examples.labels.device, bfloat16):
         batches = examples.stored.split(CPU_BATCH if examples.labels.is_cpu else GPU_BATCH)
-        logits = torch.cat([model(as_floats(inputs), **keywords) for inputs in batches])
+        logits = torch.cat([model(as_floats(inputs).clone(), **keywords) for inputs in batches])
     # A logit of minus infinity is a masked class, not a divergence.
     best, predicted = logits.max(dim=1)
     if not best.isfinite().all():

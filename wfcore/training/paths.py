@@ -1,23 +1,22 @@
 """How the step runs: eagerly, compiled for a CPU, or stacked and replayed as a CUDA graph."""
 
+import contextlib
+import random
 import warnings
-from collections.abc import Callable, Sequence
-from types import CodeType
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
-from torch.utils._pytree import tree_leaves, tree_map
 
-from wfcore.training.compiler import checked_step, unchecked
-from wfcore.training.step import (
-    Batch,
-    Carry,
-    Recipe,
-    initial_moments,
-    train_step,
-    with_values,
-)
+from wfcore import modes
+from wfcore.internals import mark_growing, recompile_limit, tree_leaves, tree_map
+from wfcore.methods.base import with_values
+from wfcore.training import files
+from wfcore.training.compiler import compiled_step
+from wfcore.training.fingerprint import fingerprint
+from wfcore.training.step import Batch, Carry, Recipe, initial_moments, train_step
 
 
 class CannotStackError(Exception):
@@ -68,28 +67,21 @@ class Eager:
         self.moments = initial_moments(recipe.optimizer, carry.weights)
 
     def begin_epoch(self) -> None:
-        self.recipe.model.train()
+        modes.resume_training(self.recipe.model)
 
-    def plainly(self, batch: Batch) -> None:
+    def eagerly(self, batch: Batch) -> None:
         """The step with no speed-up. An epoch's short last batch always comes here."""
         train_step(self.recipe, self.carry, self.moments, batch)
 
     def __call__(self, batch: Batch) -> None:
-        self.plainly(batch)
+        self.eagerly(batch)
 
 
 class Compiled(Eager):
-    """One fused graph, reused by every run that differs only in its float values.
-
-    Before each step torch checks which graph fits, and at batch 10 that takes a quarter of the
-    time. Within an epoch only the step itself can change the answer. So once two steps in a row
-    have had the same graph, the rest of the epoch goes unchecked.
-    """
+    """One fused graph, reused by every run that differs only in its float values."""
 
     name = "compiled"
-    checks = 0
-    last: CodeType | None = None
-    direct: Callable[..., None] | None = None
+    calls = 0
 
     def __init__(self, recipe: Recipe, carry: Carry) -> None:
         super().__init__(recipe, carry)
@@ -98,24 +90,20 @@ class Compiled(Eager):
         shapes = {w.shape for w in carry.weights.values()}
         for leaf in tree_leaves(carry.state):
             if leaf.ndim and leaf.shape not in shapes:
-                torch._dynamo.maybe_mark_dynamic(leaf, 0)
-
-    def begin_epoch(self) -> None:
-        super().begin_epoch()
-        self.last = self.direct = None
+                mark_growing(leaf)
 
     def __call__(self, batch: Batch) -> None:
         if self.name == "eager":
-            return self.plainly(batch)
+            return self.eagerly(batch)
+        self.calls += 1
         try:
-            if self.direct:
-                return self.direct(self.traced, self.carry, self.moments, batch)
-            self.checks += 1
-            code = checked_step(self.traced, self.carry, self.moments, batch, new=self.checks <= 4)
-            self.direct = unchecked(code) if code and code is self.last else None
-            self.last = code
+            if self.calls > 4:
+                return compiled_step()(self.traced, self.carry, self.moments, batch)
+            # Each new model, method and optimizer is a recompilation; torch allows only eight.
+            with recompile_limit(256), files.noting(None):
+                compiled_step()(self.traced, self.carry, self.moments, batch)
         except Exception as error:  # a fault in the step itself is raised again, eagerly
-            self.plainly(batch)
+            self.eagerly(batch)
             warn_of_fallback("compile", error)
             self.name = "eager"
 
@@ -124,12 +112,34 @@ class Stacked(Eager):
     """Many runs in one step, under vmap."""
 
     name = "stacked"
+    rehearsed = False
 
-    def plainly(self, batch: Batch) -> None:
-        try:
-            super().plainly(batch)
-        except Exception as error:  # a fault in the step itself is raised again, unstacked
-            raise unstackable(error) from error
+    def eagerly(self, batch: Batch) -> None:
+        with _or_unstacked():
+            if not self.rehearsed:
+                self._rehearse(batch)
+            super().eagerly(batch)
+
+    def _trial(self, batch: Batch) -> list[torch.Tensor]:
+        """The weights after a step on copies, which is not a training step."""
+        carry, moments = tree_map(torch.clone, (self.carry, self.moments))
+        train_step(self.recipe, carry, moments, batch)
+        return list(carry.weights.values())
+
+    def _rehearse(self, batch: Batch) -> None:
+        """The step must depend on its tensors alone: a stack runs Python once for all its runs,
+        and a CUDA graph does not run it at all."""
+
+        def python_state() -> str:
+            generators = np.random.get_state(), random.getstate()
+            return fingerprint([self.recipe.model, self.recipe.method, generators])
+
+        first, before = self._trial(batch), python_state()
+        pairs = zip(first, self._trial(batch), strict=True)
+        same = all(torch.allclose(a, b, atol=1e-6, equal_nan=True) for a, b in pairs)
+        if not same or python_state() != before:
+            raise CannotStackError("it counts, logs or draws random numbers in Python")
+        self.rehearsed = True
 
 
 class Graphed(Stacked):
@@ -141,31 +151,38 @@ class Graphed(Stacked):
     def __call__(self, batch: Batch) -> None:
         if self.graph is None:
             self.batch = tree_map(torch.clone, batch)
-            self.graph = self._record()
+            with _or_unstacked():
+                self.graph = self._record()
         for fixed, new in zip(tree_leaves(self.batch), tree_leaves(batch), strict=True):
             fixed.copy_(new)
         self.graph.replay()
 
     def _record(self) -> "torch.cuda.CUDAGraph":
-        # CUDA wants a warm-up on a side stream. It runs on copies, so it is not a training step.
-        carry, moments = tree_map(torch.clone, (self.carry, self.moments))
-        rehearsal = Stacked(self.recipe, carry)
-        rehearsal.moments = moments
         stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
         stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            for _ in range(3):
-                rehearsal(self.batch)
+        # CUDA wants a warm-up on a side stream. A failed capture may spoil the device for good,
+        # so a step that waits for the GPU is found out here.
+        with torch.cuda.stream(stream), contextlib.ExitStack() as after:
+            self._rehearse(self.batch)
+            after.callback(torch.cuda.set_sync_debug_mode, torch.cuda.get_sync_debug_mode())
+            with warnings.catch_warnings(action="ignore"):  # that the mode is a prototype
+                torch.cuda.set_sync_debug_mode("error")
+            self._trial(self.batch)
         torch.cuda.current_stream().wait_stream(stream)
         graph = torch.cuda.CUDAGraph()
-        try:
-            # torch's default capture stream belongs to the first GPU used, and a failed capture
-            # would leave it current.
-            with torch.cuda.stream(stream), torch.cuda.graph(graph, stream=stream):
-                self.plainly(self.batch)
-        except RuntimeError as error:
-            raise unstackable(error) from error
+        # torch's default capture stream belongs to the first GPU used, and a failed capture
+        # would leave it current.
+        with torch.cuda.stream(stream), torch.cuda.graph(graph, stream=stream):
+            self.eagerly(self.batch)
         return graph
+
+
+@contextlib.contextmanager
+def _or_unstacked() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # a fault in the step itself is raised again, unstacked
+        raise unstackable(error) from error
 
 
 def stepper(path: str, recipe: Recipe, carry: Carry) -> Eager:

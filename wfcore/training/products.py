@@ -10,9 +10,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._inductor.custom_graph_pass import CustomGraphPass, get_hash_for_files
 
-from wfcore.training.run import device_name, has_bfloat16
+from wfcore.internals import graph_pass, onednn_product
+from wfcore.training.devices import device_name, has_bfloat16
+from wfcore.training.fingerprint import fingerprint
 
 # Below this many multiplications, the call through Python costs more than it saves.
 SMALLEST = {torch.float32: 4_000_000, torch.bfloat16: 200_000}
@@ -24,15 +25,9 @@ def mkl_is_slow() -> bool:
     return "AMD" in name and "AVX512" in name and torch.backends.mkldnn.is_available()
 
 
-def through_onednn(a: Tensor, b: Tensor, bias: Tensor | None = None) -> Tensor:
-    """a @ b + bias"""
-    result: Tensor = torch.ops.mkldnn._linear_pointwise.default(a, b.T, bias, "none", [], "")
-    return result
-
-
 def _product(a: Tensor, b: Tensor, bias: Tensor | None) -> Tensor:
     if a.dtype == torch.float32:
-        return through_onednn(a, b, bias)
+        return onednn_product(a, b, bias)
     # bfloat16 instructions also sum in float32, and round once at the end.
     wide = a.float() @ b.float()
     return (wide if bias is None else wide.add_(bias)).bfloat16()
@@ -48,17 +43,17 @@ torch.library.impl("wfcore::product", "CPU", _product)
 torch.library.register_fake("wfcore::product", lambda a, b, _: a.new_empty(len(a), b.shape[1]))
 
 
-class Reroute(CustomGraphPass):
-    def uuid(self) -> Any:
-        return get_hash_for_files((__file__,), str(slow_types()))
+def rerouting() -> Any:
+    return graph_pass(_reroute, fingerprint([_reroute, slow_types()]))
 
-    def __call__(self, graph: Any) -> None:
-        for node in graph.nodes:
-            if node.target in (torch.ops.aten.mm.default, torch.ops.aten.addmm.default):
-                *bias, a, b = node.args
-                if not node.kwargs and suits(*(each.meta["val"] for each in (a, b, *bias))):
-                    node.target = torch.ops.wfcore.product.default
-                    node.args = a, b, (bias[0] if bias else None)
+
+def _reroute(graph: Any) -> None:
+    for node in graph.nodes:
+        if node.target in (torch.ops.aten.mm.default, torch.ops.aten.addmm.default):
+            *bias, a, b = node.args
+            if not node.kwargs and suits(*(each.meta["val"] for each in (a, b, *bias))):
+                node.target = torch.ops.wfcore.product.default
+                node.args = a, b, (bias[0] if bias else None)
 
 
 def suits(a: Tensor, b: Tensor, bias: Tensor | None = None) -> bool:

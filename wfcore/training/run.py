@@ -1,20 +1,17 @@
 """What goes into a run, and what comes out."""
 
-import copy
 import dataclasses
 import hashlib
-import platform
-import re
 import typing
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import torch
 from torch import nn
 
 from wfcore.methods import Method, Plain, Tensors
+from wfcore.models import copied
+from wfcore.modes import remember
 from wfcore.tasks import Task
 
 VALIDATION_SHARE = 0.2
@@ -46,13 +43,15 @@ class Protocol:
     batch_size: int
     held_out: float = VALIDATION_SHARE
     """The share of each task's training examples that is kept for validation."""
+    resumable: bool = True
+    """Whether a state dict holds all that the first task leaves in the model."""
 
     def training_size(self, examples: int) -> int:
         return examples - max(1, round(self.held_out * examples))
 
     def new_model(self) -> nn.Module:
         """Copied, since `model` may put one backbone into every network that it builds."""
-        return copy.deepcopy(self.model())
+        return remember(copied(self.model()))
 
 
 @dataclass(frozen=True)
@@ -61,27 +60,8 @@ class Execution:
 
     device: str = "cpu"
     precision: str = "float32"
+    """Also "bfloat16", and for the exact check "float64"."""
     path: str = "eager"
-
-
-def device_name(device: str) -> str:
-    if device != "cpu":
-        return torch.cuda.get_device_name(device)
-    info = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
-    name = model[1] if model else platform.processor()
-    return f"{name} ({torch.backends.cpu.get_cpu_capability()})"
-
-
-def has_bfloat16(device: str) -> bool:
-    """Without its instructions, torch takes about ten times as long as in float32."""
-    if device != "cpu":
-        return True
-    if torch.backends.cpu.get_cpu_capability() == "AVX512":  # where oneDNN would emulate them
-        return torch.cpu._is_avx512_bf16_supported()
-    return bool(
-        torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )
 
 
 @dataclass(frozen=True)
@@ -104,8 +84,10 @@ class Run:
 
     def first_task(self) -> "Run | None":
         """The run that this one can continue from, and share with other arms."""
-        if self.method.acts_on_first_task or len(self.protocol.epochs) == 1:
-            return None
+        alone = len(self.protocol.epochs) == 1 or not self.protocol.resumable
+        return None if self.method.acts_on_first_task or alone else self.plain_first_task()
+
+    def plain_first_task(self) -> "Run":
         protocol = dataclasses.replace(self.protocol, epochs=self.protocol.epochs[:1])
         return dataclasses.replace(
             self, protocol=protocol, method=Plain(), optimizer=self.first_optimizer, kept=False
@@ -131,5 +113,7 @@ class Outcome:
     paths: list[str] = field(default_factory=list)
     """How each task's step really ran."""
     environment: dict[str, Any] = field(default_factory=dict)
+    files: dict[str, str | None] = field(default_factory=dict)
+    """The checksum of each file that the model or the method read."""
     weights: Tensors = field(default_factory=dict)
     """The final state dict, of a first task that other runs continue from, or of a kept run."""

@@ -1,23 +1,30 @@
 """The training step, written once. `paths` runs it eagerly, compiled, or stacked."""
 
-import copy
+import contextlib
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.func import grad, vmap
 from torch.optim.adam import adam
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.overrides import TorchFunctionMode
 
+from wfcore.inputs import as_floats
+from wfcore.internals import tree_leaves, tree_map
 from wfcore.methods import Method, Step, Tensors
+from wfcore.methods.base import overrides, with_values
 from wfcore.models import call
-from wfcore.tasks import as_floats
+from wfcore.modes import differentiable
 
 
 class Recipe(NamedTuple):
     """What stays the same through a task, and across a stack of runs."""
 
     model: nn.Module
+    evaluator: nn.Module
+    """The same network in evaluation mode."""
     method: Method
     optimizer: str
     task: int
@@ -34,6 +41,7 @@ class Carry(NamedTuple):
     frozen: Tensors
     buffers: Tensors
     previous: Tensors
+    previous_buffers: Tensors
     state: Any
     rate: Tensor
     hyperparameters: Tensors
@@ -60,13 +68,6 @@ def initial_moments(optimizer: str, weights: Tensors) -> Moments:
         [torch.zeros_like(w) for w in tracked],
         [torch.zeros((), device=w.device) for w in tracked],
     )
-
-
-def with_values(method: Method, values: Tensors) -> Method:
-    """A copy of `method` whose fields hold tensors, made without its own checks."""
-    method = copy.copy(method)
-    vars(method).update(values)
-    return method
 
 
 def products_in(device: torch.device, bfloat16: bool) -> torch.autocast:
@@ -98,16 +99,51 @@ def train_step(recipe: Recipe, carry: Carry, moments: Moments, batch: Batch) -> 
         buffer.copy_(buffers[name])
 
 
+class _NormalisingInFloat32(TorchFunctionMode):
+    """Under vmap, normalisation layers refuse bfloat16 inputs beside their float32 weights."""
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kinds = ("batch_norm", "layer_norm", "group_norm", "instance_norm")
+        if getattr(function, "__name__", None) in kinds:
+            args = args[0].float(), *args[1:]
+        return function(*args, **(kwargs or {}))
+
+
 def _forward(
     recipe: Recipe, carry: Carry, weights: Tensors, inputs: Tensor, task: int | None = None
 ) -> tuple[Tensor, Tensors]:
     """Logits, and the buffers as this pass would leave them."""
     buffers = {name: buffer.clone() for name, buffer in carry.buffers.items()}
     keywords = {"task": recipe.task if task is None else task} if recipe.wants_task else {}
-    with products_in(inputs.device, recipe.bfloat16):
+    mixed = recipe.bfloat16 and recipe.stacked
+    with (
+        products_in(inputs.device, recipe.bfloat16),
+        _NormalisingInFloat32() if mixed else contextlib.nullcontext(),
+    ):
         tensors = {**weights, **carry.frozen, **buffers}
         logits = call(recipe.model, tensors, as_floats(inputs), keywords, recipe.ties)
     return (logits.float() if recipe.bfloat16 else logits), buffers
+
+
+def _predict(
+    recipe: Recipe,
+    carry: Carry,
+    weights: Tensors,
+    inputs: Tensor,
+    task: int | None = None,
+    *,
+    training: bool | None = None,
+) -> Tensor:
+    old = all(w is carry.previous.get(name) for name, w in weights.items())
+    if old:
+        carry = carry._replace(buffers=carry.previous_buffers)
+    if not (not old if training is None else training):
+        recipe = recipe._replace(model=recipe.evaluator)
+    compiling = torch.compiler.is_compiling()
+    with contextlib.nullcontext() if compiling else differentiable(recipe.model):
+        return _forward(recipe, carry, weights, inputs, task)[0]
 
 
 def _view(recipe: Recipe, carry: Carry, batch: Batch, weights: Tensors) -> Step:
@@ -120,39 +156,63 @@ def _view(recipe: Recipe, carry: Carry, batch: Batch, weights: Tensors) -> Step:
         rate=carry.rate,
         state=carry.state,
         draws=batch.draws,
-        predict=lambda weights, inputs, task=None: _forward(recipe, carry, weights, inputs, task)[
-            0
-        ],
+        predict=partial(_predict, recipe, carry),
         task_aware=recipe.wants_task,
     )
 
 
 def _gradient(recipe: Recipe, carry: Carry, batch: Batch) -> tuple[Tensors, Tensors, Tensors]:
-    def objective(weights: Tensors) -> "tuple[Tensor, Tensors]":  # quoted for torch.compile
+    """The gradient of the task's loss alone, that for the optimizer, and the new buffers."""
+    method = recipe.method
+
+    def losses(weights: Tensors) -> "tuple[Tensor, Tensor, Tensors]":  # quoted for torch.compile
         step = _view(recipe, carry, batch, weights)
-        logits, buffers = _forward(recipe, carry, weights, step.inputs)
-        return recipe.method.loss(step, nn.functional.cross_entropy(logits, step.labels)), buffers
+        inputs, labels = method.batch(step)
+        with method._around_forward(step):
+            logits, buffers = _forward(recipe, carry, weights, inputs)
+        loss = nn.functional.cross_entropy(logits, labels)
+        step = step._replace(batch=(inputs, labels), logits=logits)
+        return loss, method.loss(step, loss.clone()), buffers
 
     transformed = recipe.stacked or torch.compiler.is_compiling()
-    raw, buffers = (grad(objective, has_aux=True) if transformed else _taped(objective))(
-        carry.weights
+    apart = overrides(method, "loss") and overrides(method, "observe")
+    raw, whole, buffers = (_by_transform if transformed else _by_autograd)(
+        losses, carry.weights, apart
     )
-    changed = recipe.method.gradient(_view(recipe, carry, batch, carry.weights), dict(raw))
-    return raw, {name: changed[name] for name in raw}, buffers
+    changed = method.gradient(_view(recipe, carry, batch, carry.weights), dict(whole))
+    return raw, {name: changed[name] for name in whole}, buffers
 
 
-def _taped(objective: Any) -> Any:
-    """`torch.func.grad` by ordinary autograd, which is quicker eagerly and keeps fused kernels."""
+def _by_transform(losses: Callable[..., Any], weights: Tensors, apart: bool) -> Any:
+    """The gradients of the two losses. Unless they are wanted apart, both are the second's."""
+    if not apart:
+        gradient, buffers = grad(lambda w: losses(w)[1:], has_aux=True)(weights)
+        return gradient, gradient, buffers
 
-    @torch.enable_grad()  # type: ignore[no-untyped-call, untyped-decorator]
-    def differentiate(weights: Tensors) -> tuple[Tensors, Tensors]:
-        leaves = {name: w.detach().requires_grad_() for name, w in weights.items()}
-        loss, buffers = objective(leaves)
+    def both(weights: Tensors) -> Any:
+        loss, changed, buffers = losses(weights)
+        return torch.stack([loss, changed]), buffers
+
+    pair, pull, buffers = torch.func.vjp(both, weights, has_aux=True)  # type: ignore[misc]
+    first, second = torch.eye(2, dtype=pair.dtype, device=pair.device)
+    return pull(first)[0], pull(second)[0], buffers
+
+
+@torch.enable_grad()  # type: ignore[no-untyped-call, untyped-decorator]
+def _by_autograd(losses: Callable[..., Any], weights: Tensors, apart: bool) -> Any:
+    """The same by ordinary autograd, which is quicker eagerly and keeps fused kernels."""
+    leaves = {name: w.detach().requires_grad_() for name, w in weights.items()}
+
+    def gradient(loss: Tensor) -> Tensors:
         loss = loss if loss.requires_grad else loss.detach().requires_grad_()  # no weight counts
-        slopes = torch.autograd.grad(loss, list(leaves.values()), materialize_grads=True)
-        return dict(zip(leaves, slopes, strict=True)), {k: b.detach() for k, b in buffers.items()}
+        found = torch.autograd.grad(
+            loss, list(leaves.values()), retain_graph=apart, materialize_grads=True
+        )
+        return dict(zip(leaves, found, strict=True))
 
-    return differentiate
+    loss, changed, buffers = losses(leaves)
+    whole = gradient(changed)
+    return gradient(loss) if apart else whole, whole, {k: b.detach() for k, b in buffers.items()}
 
 
 def _direction(optimizer: str, gradient: Tensors, moments: Moments) -> Tensors:
@@ -190,7 +250,7 @@ def _update(
     # w + a @ b, which is gradient ascent.
     minus_rate = -carry.rate
     update = recipe.method.update(step, {name: minus_rate * d for name, d in direction.items()})
-    if type(recipe.method).observe is Method.observe:
+    if not overrides(recipe.method, "observe"):
         return update, {}
     # Fresh containers, so that a hook which assigns into its state acts alike on every path.
     step = step._replace(state=tree_map(lambda leaf: leaf, carry.state))

@@ -1,0 +1,1 @@
+"""What only the book needs. `wfcore` is the library."""

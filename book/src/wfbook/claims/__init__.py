@@ -1,0 +1,1 @@
+"""The paper's numbers, our verdicts, and the chapters' tables and figures."""

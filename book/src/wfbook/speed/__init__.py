@@ -1,0 +1,1 @@
+"""The benchmark, and each method's time and memory."""

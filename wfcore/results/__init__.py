@@ -1,0 +1,1 @@
+"""Results, their metrics and intervals, and their stored form. Nothing here imports torch."""

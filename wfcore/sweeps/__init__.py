@@ -1,0 +1,1 @@
+"""Arms, tuning, the cache and the workers."""
