@@ -10,10 +10,9 @@ from hatchling.builders.wheel import WheelBuilder
 
 from toys import TINY
 
-SCRIPT = f"""
-import wfcore as wf
-mine = wf.run("setting1", arms="sgd", seeds=1, **{TINY})
-print(wf.__file__, len(mine.accuracy), len(wf.published("setting1").per_seed("friction")), sep="|")
+PUBLISHED = """
+import wfbook.claims.verdicts, wfcore as wf
+print(wf.__file__, wfbook.__file__, len(wf.published("setting3").per_seed("friction")), sep="|")
 """
 
 
@@ -24,12 +23,14 @@ def test_a_wheel_trains_on_the_sample_and_carries_the_published_results(tmp_path
     site = tmp_path / "site"
     zipfile.ZipFile(wheel).extractall(site)
     installed = set(site.rglob("*"))
-    done = subprocess.run(
-        [sys.executable, "-B", "-c", SCRIPT],
-        cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": str(site)},
-        capture_output=True,
-        text=True,
-    )
-    assert done.stdout.strip() == f"{site / 'wfcore' / '__init__.py'}|3|10", done.stderr
+
+    def python(*arguments):
+        only_the_wheel = os.environ | {"PYTHONPATH": str(site)}
+        command = [sys.executable, "-B", *arguments]
+        return subprocess.check_output(command, cwd=tmp_path, env=only_the_wheel, text=True).strip()
+
+    small = [f"--{name}={value}" for name, value in TINY.items()]
+    assert "friction" in python("-m", "wfcore", "run", "setting1", "--mu=5", *small)
+    packages = [str(site / name / "__init__.py") for name in ("wfcore", "wfbook")]
+    assert python("-c", PUBLISHED).split("|") == [*packages, "10"]
     assert set(site.rglob("*")) == installed

@@ -129,9 +129,8 @@ def verify(
             sys.exit(
                 f"FAILED: in {name}, {[*agrees.index[~agrees]]} end the exact check elsewhere."
             )
-        print(
-            f"{name}: the checksums hold, and {len(agrees)} of {len(stored.arms)} arms pass the exact check."
-        )
+        counted = f"{len(agrees)} of {len(stored.arms)} arms"
+        print(f"{name}: the checksums hold, and {counted} pass the exact check.")
         if lacking := [arm for arm in stored.arms if arm not in agrees]:
             print(f"{lacking} were stored without it.")
         passed(stored, agrees.index, "exact")

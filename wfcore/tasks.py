@@ -97,7 +97,8 @@ class Task:
     """A classification task: `train` and `test` are each (inputs, labels), as tensors or arrays.
 
     Either may also be a torch Dataset whose items start with an input and a label. It is read into
-    memory once. The task keeps its own copy. Each run holds out its own validation examples from `train`.
+    memory once. The task keeps its own copy. Each run holds out its own validation examples
+    from `train`.
 
     >>> pair = np.zeros((4, 3)), [0, 1, 1, 0]
     >>> Task("mine", train=pair, test=pair).train.inputs.shape

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from toys import TINY
-from wfcore import Results, cli
+from wfcore import Friction, Results, cli
 from wfcore.results import store
 
 SMALL = [f"--{name}={value}" for name, value in TINY.items()]
@@ -98,3 +98,11 @@ def test_a_diverged_run_does_not_exit_with_0(wfcore):
     status, printed = wfcore("run", "setting1", *SMALL, "--arms=sgd", "--sgd-rate=1e30")
     assert status == 1
     assert "2 more diverged" in printed
+
+
+def test_the_exact_check_needs_no_data_and_fails_on_another_rule(wfcore, monkeypatch):
+    status, printed = wfcore("verify", "setting1-float32", "--exact")
+    assert (status, "2 of 2 arms pass" in printed) == (0, True)
+    monkeypatch.setattr(Friction, "update", lambda self, step, update: update)
+    status, printed = wfcore("verify", "setting1-float32", "--exact")
+    assert (status, "['friction']" in printed) == (1, True)

@@ -1,4 +1,4 @@
-"""What passes through a network's linear layers: inputs going forward, and gradients coming back."""
+"""What passes through a network's linear layers: inputs forward, and gradients back."""
 
 import contextlib
 from collections.abc import Callable

@@ -51,7 +51,7 @@ def mean_squares(
 
 
 def outer_products(model: nn.Module, inputs: Tensor, keywords: dict[str, Any]) -> list[str]:
-    """The weights for which one example's gradient is a linear layer's input times its output's gradient.
+    """The weights whose gradient, for one example, is a layer's input times its output's gradient.
 
     That makes the squares quick to sum. It fails for a weight that is shared or is applied along a
     sequence, so it is confirmed on a few examples.

@@ -22,7 +22,7 @@ from wfcore.training.run import Execution, Protocol, Run, TaskSource
 # Twelve steps a task, which is more than the window of EWC++.
 TASKS, EXAMPLES, BATCH_SIZE, WIDTH, SUMS = 3, 400, 27, 8, 3
 FEWER_PATTERNS = 25
-# Rounding stays a hundred times below this, and the slowest arm's steps a hundred times above.
+# Rounding stays some forty times below this, and the slowest arm's steps a hundred times above.
 TOLERANCE = 1e-9
 
 

@@ -38,7 +38,7 @@ class EWC(Method):
 
 
 def with_quadratic(stage: Stage, importances: Tensors) -> Any:
-    """The state's (importance, anchor) pairs, after adding a quadratic about the present weights."""
+    """The state's (importance, anchor) pairs, with a quadratic about the present weights added."""
     state, weights = {}, dict(stage.model.named_parameters())
     for name, added in importances.items():
         w = weights[name].detach()

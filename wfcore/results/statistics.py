@@ -32,7 +32,7 @@ class Interval(NamedTuple):
         return self.mean + self.margin
 
     def text(self, sign: str = "", places: int | None = 1) -> str:
-        """Such as "83.1 ± 0.4". With no `places`, to the margin's first digit, or second after a 1."""
+        """Such as "83.1 ± 0.4". With no `places`, to the margin's first digit (two after a 1)."""
         if self.seeds == 0:
             return "no result"
         if places is None:

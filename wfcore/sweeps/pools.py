@@ -23,7 +23,7 @@ from wfcore.training.run import Outcome, Run
 
 Pool = int | str
 """A number of processes, or the address of a Dask scheduler."""
-# A run seeds torch's global generator, which the threads of a process would share.
+# Training or building a model seeds torch's global generator, which a process's threads share.
 _ONE_AT_A_TIME = threading.Lock()
 
 
@@ -75,7 +75,8 @@ def _train(job: Job) -> dict[str, Outcome]:
 def _has_the_same_code(job: Job) -> bool:
     """A worker imports modules itself, and may find other code than the caller has in memory."""
     try:
-        return Keys().code(next(iter(job.runs.values()))) == job.code
+        with _ONE_AT_A_TIME:
+            return Keys().code(next(iter(job.runs.values()))) == job.code
     except NoFingerprintError:
         return False
 
@@ -89,8 +90,8 @@ def _in_a_child(parent: int, job: Job) -> dict[str, Outcome]:
 def _on_a_cluster(job: Job) -> dict[str, Outcome]:
     if not _has_the_same_code(job):
         raise InputError(
-            "A worker has another version of wfcore, of torch, or of your own modules or checkpoints. "
-            "Install the same ones there, and restart it."
+            "A worker has another version of wfcore, of torch, or of your own modules or "
+            "checkpoints. Install the same ones there, and restart it."
         )
     return _train(job)
 

@@ -18,9 +18,11 @@ from wfcore.sweeps.settings import Settings
 SWEEP = TINY | {"arms": "sgd,friction", "mu": "5,50", "seeds": 4, "workers": None}
 CELL = """
 import os, wfcore as wf
+HOME = os.getpid()
 class Crash(wf.Method):
     def end_task(self, stage):
-        os._exit(1)
+        if os.getpid() != HOME:  # the dry run is made here
+            os._exit(1)
 """
 
 
