@@ -5,7 +5,7 @@ only_build_toc_files: true
 exclude_patterns: [_build, generated, results, src]
 bibtex_bibfiles: [references.bib]
 
-# Set the address, such as https://github.com/OWNER/NAME, to get source and Colab buttons.
+# `wfcore book --repository https://github.com/OWNER/NAME` sets this, for source and Colab buttons.
 repository:
   url: ""
   branch: main
@@ -25,12 +25,14 @@ sphinx:
   config:
     autodoc_member_order: bysource
     autodoc_typehints: none
+    autodoc_preserve_defaults: true
     default_role: code
     # The reference links to no other project's manual, since the build is offline.
     nitpick_ignore_regex: [["py:.*", ".*"]]
     bibtex_reference_style: author_year
     myst_heading_anchors: 3
     nb_render_markdown_format: myst
+    html_copy_source: false
     html_theme_options:
       navbar_persistent: []
       use_download_button: false

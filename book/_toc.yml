@@ -5,26 +5,28 @@ parts:
     chapters:
       - file: chapters/forgetting
       - file: chapters/method
-      - file: chapters/theory
-  - caption: The experiments
+      - file: glossary
+  - caption: Does the paper hold?
     chapters:
       - file: chapters/setting1
       - file: chapters/setting2
+      - file: smaller-step
       - file: chapters/setting3
       - file: chapters/chaudhry
-      - file: chapters/split_mnist
-      - file: smaller-step
+      - file: chapters/theory
+      - file: claims
       - file: gaps
+  - caption: Beyond the paper
+    chapters:
+      - file: choosing
+      - file: chapters/curvature_friction
+      - file: chapters/split_mnist
+      - file: chapters/open_questions
   - caption: Older ideas
     chapters:
       - file: chapters/interference
       - file: chapters/remedies
       - file: chapters/pseudopatterns
-  - caption: Beyond the paper
-    chapters:
-      - file: chapters/curvature_friction
-      - file: chapters/open_questions
-      - file: choosing
   - caption: Manual
     chapters:
       - file: rerun

@@ -170,13 +170,41 @@ def study(
 
 
 @app.command()
-def book() -> None:
+def book(
+    pdf: Annotated[bool, typer.Option("--pdf", help="also as one PDF; needs Chromium")] = False,
+    repository: Annotated[
+        str | None, typer.Option(help="store this address, for source and Colab buttons")
+    ] = None,
+) -> None:
     """Run every notebook and build the book."""
     try:
+        from wfbook.build import address, record
         from wfbook.build.book import build
+
+        if pdf:
+            from wfbook.build.pdf import browser_program, write
+
+            browser_program()
     except ModuleNotFoundError as error:
-        raise InputError(f"The book needs {error.name}. Run: pip install -e '.[book]'") from error
-    print(f"Open {build()}")
+        extras = "book,pdf" if pdf else "book"
+        raise InputError(f"This needs {error.name}. Run: pip install -e '.[{extras}]'") from error
+    if repository is not None:
+        address.store(record.repository(), repository)
+    site = build(record.repository())
+    print(f"Open {site / 'index.html'}" + (f" or {write(site)}" if pdf else ""))
+
+
+@app.command()
+def figure(name: Annotated[str, typer.Argument(help="such as headline")]) -> None:
+    """Redraw a figure of the book's prose pages into this folder, as SVG, PDF and CSV."""
+    from wfbook.build.pages import FIGURES
+    from wfbook.charts import files
+
+    name = choice("figure", name, FIGURES)
+    if present := [path for path in files.paths(name, Path()) if path.exists()]:
+        raise InputError(f"This would overwrite {present[0]}. Move it, or use another folder.")
+    files.save(FIGURES[name].chart(), name, Path())
+    print(f"Wrote {name}.svg, {name}.pdf and {name}.csv.")
 
 
 @app.command()

@@ -34,7 +34,8 @@ def compare(
             logits. If its `forward` has an argument `task`, it is given the task's index.
         arms: your own `Arm` objects, and the names of built-in ones, which bring their grids.
         keep_weights: whether `results.weights[arm][seed]` holds each run's final state dict.
-        **parameters: the fields of `Options`; by default 3 seeds and 10 epochs a task.
+        **parameters: those under "Parameters" in the reference, such as `seeds` (by default 3),
+            `epochs` (10) and `batch_size` (128).
     """
     options = Options.read({"arms": [arms] if isinstance(arms, Arm) else arms, **parameters})
     chosen = choose_arms(options, BUILT_IN)

@@ -43,7 +43,7 @@ ARMS = (
     _arm("one-gaussian", CurvatureFriction("moment-matched")),
     _arm("uniform-noise", CurvatureFriction("uniform"), 10),
     _arm("1000-patterns", CurvatureFriction(patterns=1000)),
-    _arm("100-patterns", CurvatureFriction(patterns=100)),
+    _arm("100-patterns", CurvatureFriction(patterns=100), 30),
     _arm("diagonal", Diagonal(), 30),
     _arm("normalised", Normalised(), 1),
     replace(BUILT_IN["sgd-tuned"], grid={"rate": (3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1)}),

@@ -34,7 +34,7 @@ def _two_tasks(
         lambda _, sample: Images(sets, sample),
         arms,
         paper={**seeds, "epochs": (50, 100), "widths": (256, 256, 256)},
-        quick={"seeds": 2, "grid_seeds": 2, "epochs": (10, 20), "arms": quick_arms},
+        quick={"seeds": 6, "grid_seeds": 2, "epochs": (10, 20), "arms": quick_arms},
         fixed={"tasks": 2, **fixed},
         throughout=all(arm.throughout for arm in arms),
     )

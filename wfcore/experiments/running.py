@@ -15,9 +15,9 @@ from wfcore.sweeps.settings import Settings
 def run(experiment: str, *, keep_weights: bool = False, **parameters: Any) -> Results:
     """Run one of the book's experiments, such as "setting1".
 
-    The parameters are those of its notebook: `preset`, `arms`, `mu`, `seeds` and the other fields
-    of `Settings`. `arms` may mix built-in names with your own `Arm` objects. With
-    `keep_weights`, `results.weights[arm][seed]` is each reported run's final state dict.
+    The parameters are those of its notebook: `preset`, `arms`, `mu`, `seeds` and the others under
+    "Parameters" in the reference. `arms` may mix built-in names with your own `Arm` objects.
+    With `keep_weights`, `results.weights[arm][seed]` is each reported run's final state dict.
 
     >>> run("setting1", preset="published", arms="sgd, friction").arms
     ['sgd', 'friction']

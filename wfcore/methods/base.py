@@ -32,6 +32,7 @@ class Stage(NamedTuple):
     generator: torch.Generator
     """A CPU generator that depends only on the run's seed and the task."""
     batch_size: int
+    """How many examples a step has."""
     new_model: Callable[[], nn.Module]
     """Builds another network as the run's first was built, with weights of its own."""
     optimizer: str
@@ -48,14 +49,19 @@ class Step(NamedTuple):
     """One run at one training step."""
 
     task: int
+    """The task's index, from 0."""
     inputs: Tensor
+    """This step's examples of the task."""
     labels: Tensor
+    """Their classes."""
     weights: Tensors
     """The trainable parameters by name, before this step."""
     previous: Tensors
     """The same parameters as the last task left them."""
     rate: Any
+    """The learning rate."""
     state: Any
+    """The method's state."""
     draws: Tensors
     """This step's share of `Method.draw`."""
     predict: Callable[..., Tensor]

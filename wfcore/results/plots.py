@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import matplotlib as mpl
 import numpy as np
 
 from wfcore.results import tables
 from wfcore.results.statistics import Interval
-from wfcore.results.style import Plot, finish, looks, panels, text
+from wfcore.results.style import THEME, Plot, colours, text
 
 if TYPE_CHECKING:
     from wfcore.results.results import Results
@@ -18,13 +19,23 @@ def note(results: "Results") -> str:
     seeds = " or ".join(map(str, counts))
     basis = f"{seeds} seed" if counts == [1] else f"Means of {seeds} seeds with 95% intervals"
     failed = f"; diverged runs of {', '.join(results.diverged)} left out" * bool(results.diverged)
-    return text(f"{basis}; {tables.scale(results.records[results.arms[0]])}{failed}")
+    return f"{basis}; {tables.scale(results.records[results.arms[0]])}{failed}"
 
 
-def bar(axis: Any, at: float, interval: Interval, **look: Any) -> None:
-    axis.barh(at, interval.mean, xerr=np.nan_to_num(interval.margin), **look)
-    value = f"{interval.mean:.1f}" if interval.seeds else "diverged"
-    axis.text(1.5, at, value, va="center", fontsize=8, bbox={"fc": "w", "lw": 0, "pad": 1})
+def bars(
+    axis: Any, values: Mapping[str, Interval], fills: Any, places: int = 1, absent: str = "diverged"
+) -> None:
+    """A row for each name, from the top, with its mean written past the end of its interval."""
+    for row, ((mean, margin, _), fill) in enumerate(zip(values.values(), fills, strict=True)):
+        mean, margin, missing = *np.nan_to_num([mean, margin]), np.isnan(mean)
+        axis.barh(row, mean, 0.7, xerr=margin or None, color=fill, error_kw={"lw": 1})
+        words, end = absent if missing else f"{mean:z.{places}f}", (max(mean + margin, 0), row)
+        axis.annotate(
+            words, end, (3, 0), "data", "offset points", va="center", annotation_clip=False
+        )
+    axis.set_yticks(range(len(values)), map(text, values))
+    axis.set_ylim(len(values) - 0.4, -0.6)
+    axis.tick_params(left=False)
 
 
 def final_accuracy(results: "Results") -> Plot:
@@ -32,21 +43,13 @@ def final_accuracy(results: "Results") -> Plot:
     tasks = results.protocol()["tasks"]
     titles = {f"task {n}": f"task {n}: {name}" for n, name in enumerate(tasks, 1)}
     titles = (titles if len(tasks) <= 3 else {}) | {"average": "average"}
-    parts = {text(title): (results, metric) for metric, title in titles.items()}
-    return bars(parts, "final test accuracy (%)")
-
-
-def bars(parts: Mapping[str, tuple["Results", str]], label: str) -> Plot:
-    """A panel for each metric of some results, with a bar for each arm of the first."""
-    first, _ = next(iter(parts.values()))
-    figure, axes = panels(len(parts), 1.4 + 0.3 * len(first.arms), sharex=True, sharey=True)
-    for axis, (title, (results, metric)) in zip(axes, parts.items(), strict=True):
-        for place, (arm, look) in enumerate(looks(first.arms).items()):
-            values = results.per_seed(arm).get(metric, ())
-            bar(axis, place, Interval.of(values), color=look["color"])
-        axis.set(title=title, xlim=(0, 100))
-    axes[len(axes) // 2].set_xlabel(label)
-    axes[0].set_yticks(range(len(first.arms)), map(text, first.arms))
-    axes[0].set_ylim(len(first.arms) - 0.4, -0.6)
-    notes = {note(results) for results, _ in parts.values()}
-    return finish(figure, note(first) if len(notes) == 1 else note(first).partition(",")[0])
+    seeds = {arm: results.per_seed(arm) for arm in results.arms}
+    with mpl.rc_context(THEME):
+        figure = Plot(figsize=(8, 1.4 + 0.3 * len(seeds)), dpi=130, layout="constrained")
+        axes = figure.subplots(1, len(titles), squeeze=False, sharey=True)[0]
+        for axis, (metric, title) in zip(axes, titles.items(), strict=True):
+            values = {arm: Interval.of(table.get(metric, ())) for arm, table in seeds.items()}
+            bars(axis, values, colours(seeds).values())
+            axis.set(title=text(title), xlim=(0, 100), xlabel="final test accuracy (%)")
+        figure.suptitle(text(note(results)), fontsize="medium", color="0.3")
+    return figure

@@ -62,11 +62,11 @@ class Options:
         "epochs: one number for all tasks, or one for each", _list_of(partial(count, most=10_000))
     )
     batch_size: int | None = _parameter("examples in a step", partial(count, most=1_000_000))
-    first_rate: float | None = _parameter("Adam's rate on the shared first task", _rate)
-    sgd_rate: float | None = _parameter("the rate of the SGD arms that do not search it", _rate)
-    adam_rate: float | None = _parameter("the rate of the Adam arms that do not search it", _rate)
+    first_rate: float | None = _parameter("Adam's learning rate on the shared first task", _rate)
+    sgd_rate: float | None = _parameter("the learning rate of untuned SGD arms", _rate)
+    adam_rate: float | None = _parameter("the learning rate of untuned Adam arms", _rate)
     device: str | None = _parameter("auto (a GPU if there is one), cpu, cuda or cuda:N", _device)
-    precision: str | None = _parameter("float32, or bfloat16 for the products", _precision)
+    precision: str | None = _parameter("float32, or bfloat16 to multiply matrices", _precision)
     path: str | None = _parameter(
         "how the step runs: auto, eager, compiled or stacked",
         partial(choice, allowed=("auto", "eager", "compiled", "stacked")),

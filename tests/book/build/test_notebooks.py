@@ -27,11 +27,13 @@ def execute(name, folder, **parameters):
 
 
 def test_a_notebook_trains_and_plots_from_any_folder(tmp_path):
-    outputs = execute("setting1", tmp_path, **TINY, Mu="7, 9", cache="false", preset=" Quick")
+    outputs = execute(
+        "setting1", tmp_path, **TINY, seeds=2, Mu="7, 9", cache="false", preset=" Quick"
+    )
     text = json.dumps(outputs)
-    assert sum("image/png" in output for output in outputs) == 3
+    assert sum("image/svg+xml" in output for output in outputs) == 4
     assert "not the paper's scale" in text
-    assert "mu=7" in text
+    assert "<td>7, 9</td>" in text  # among the settings that it resolved
     assert not (tmp_path / "cache").exists()
 
 

@@ -23,8 +23,8 @@ def test_a_fresh_run_gives_the_published_numbers_and_survives_storage(monkeypatc
         # On another processor, rounding may change a few answers.
         allowed = stored["margin"] + stored["measure"].map({"error": 1e-5}).fillna(0.5)
         assert ((rows["mean"] - stored["mean"]).abs() <= allowed).all()
-    table = fresh.where(group="sequential", condition="ones", x=2).table("facts")
-    assert table.loc["ones", "best match"].endswith("[30]")
+    table = fresh.where(group="sequential", condition="ones", x=2).cells()
+    assert table.loc["Sums with 1", "Correct (%)"].endswith("[30]")
 
 
 @pytest.mark.parametrize(

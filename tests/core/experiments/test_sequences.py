@@ -60,10 +60,10 @@ def test_a_sequence_is_reported_verified_and_drawn():
     assert (results.per_seed("pnn")["forgetting"] == 0).all()
     assert verification.retrain(results, ["pnn"], Settings(workers=1))["agrees"].all()
     assert "no test of the rivals" in sequence_claims.chaudhry_answer(results)
-    assert list(findings.against(results, "sgd").index) == ["pnn", "replay"]
-    (line,) = sequence_figures.friction_and_rivals(results).axes[0].lines
+    assert set(findings.against(results, "sgd").index) == {"PNN", "Replay"}
+    line = sequence_figures.as_tasks_accumulate({"": results}).draw().axes[0].lines[0]
     assert line.get_ydata()[-1] == pytest.approx(results.per_seed("sgd")["average"].mean())
-    cell = sequence_figures.matrices(results).axes[0].images[0].get_array()[2, 0]
+    cell = sequence_figures.matrices(results).draw().axes[0].collections[0].get_array()[2, 0]
     assert cell == pytest.approx(results.per_seed("sgd")["task 1"].mean())
 
 

@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 
 from toys import made_up
-from wfbook.claims import findings
 from wfcore import InputError, Results, published
 from wfcore.results import metrics, store
 
@@ -77,7 +76,7 @@ def test_names_stay_text_everywhere(tmp_path):
     assert "&lt;b&gt;x" in results._repr_html_()
     assert "<b>" not in results._repr_html_()
     assert r"50\%\_a & " in results.to_latex()
-    assert results.plot()._repr_png_().startswith(b"\x89PNG")
+    assert "<svg" in results.plot()._repr_svg_()
 
 
 def test_a_newer_format_or_a_damaged_table_is_named(tmp_path):
@@ -95,18 +94,6 @@ def test_early_stopping_chooses_by_validation_alone():
     rows = [(1, 1, 90, 10), (1, 2, 70, 20), (2, 1, 60, 99), (2, 2, 90, 99)]
     curves = pd.DataFrame(rows, columns=columns).assign(seed=0, after_task=2, status="ok")
     assert metrics.stopped_early(curves).loc[0, ["epoch", "average"]].tolist() == [1, 15]
-
-
-def test_the_steps_of_the_gain_add_up():
-    olds = {"adam": 20, "sgd": 60, "sgd-tuned": 75, "friction": 72}
-    results = made_up({arm: [[[90], [old, 80]]] for arm, old in olds.items()})
-    assert findings.gain_in_steps(results)["old task"].tolist() == [
-        "+40.0",
-        "+15.0",
-        "-3.0",
-        "+52.0",
-    ]
-    assert "not clearly apart from Adam" in findings.answer(results)  # one seed has no interval
 
 
 def test_reporting_never_imports_torch():

@@ -3,7 +3,6 @@ import statistics
 import numpy as np
 import pytest
 
-from wfbook.claims.verdicts import exceeds_zero, reproduces
 from wfcore.results.statistics import Interval
 
 
@@ -26,23 +25,3 @@ def test_intervals_as_text():
     assert str(Interval.of([1, 2, 3])) == "2.0 ± 2.5"
     assert f"{Interval.of([4]):+}" == "+4.0"
     assert str(Interval.of([])) == "no result"
-
-
-@pytest.mark.parametrize(
-    ("mean", "margin", "verdict"),
-    [
-        (51, 2, "reproduced"),
-        (51, 2.1, "inconclusive"),
-        (50, 9, "inconclusive"),
-        (55, 1.9, "not reproduced (higher)"),
-        (45, 1.9, "not reproduced (lower)"),
-        (50, np.nan, "inconclusive"),
-    ],
-)
-def test_the_verdict_on_a_number(mean, margin, verdict):
-    assert reproduces(Interval(mean, margin, 10), 50) == verdict
-
-
-def test_the_verdict_on_better_than():
-    verdicts = [exceeds_zero(Interval(mean, 1, 10)) for mean in (1.1, 0.9, -1.1)]
-    assert verdicts == ["reproduced", "inconclusive", "not reproduced (lower)"]

@@ -1,67 +1,75 @@
 """Builds the book: papermill runs the notebooks, and Jupyter Book only renders them."""
 
+import html
+import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
+import joblib
+import nbformat
 import papermill
 import yaml
 
-from wfbook.build import pages
-from wfbook.build.record import repository
+from wfbook.build import address, pages
+from wfbook.build.notebook import COMMAND, FIGURES
+from wfbook.charts import files
 from wfcore.checks import InputError
 
-COLAB = "https://colab.research.google.com"
 
-
-def execute(notebook: Path, output: Path) -> None:
+def execute(notebook: Path, output: Path, figures: Path) -> None:
     """Run a notebook as the book shows it: from the published record, if it has presets."""
-    declared = papermill.inspect_notebook(str(notebook))
-    parameters = {"preset": "published"} if "preset" in declared else {}
-    executed = papermill.execute_notebook(
-        str(notebook), str(output), parameters, progress_bar=False
-    )
+    print(f"Running notebooks/{notebook.name}", flush=True)
+    os.environ[FIGURES] = str(figures)
+    has_presets = "preset" in papermill.inspect_notebook(str(notebook))
+    parameters = {"preset": "published"} if has_presets else {}
+    executed = papermill.execute_notebook(str(notebook), None, parameters, progress_bar=False)
     # papermill marks every cell completed after Ctrl-C; the execution counts tell the truth.
     if any(c.cell_type == "code" and c.execution_count is None for c in executed.cells):
         raise KeyboardInterrupt
     for cell in executed.cells:
         if "injected-parameters" in cell.metadata.tags:
             cell.metadata.tags.append("remove-cell")
-    papermill.iorw.write_ipynb(executed, str(output))
+    link = (
+        f'<a download href="../notebooks/{notebook.name}">Download this chapter as a notebook</a>'
+    )
+    executed.cells.append(nbformat.v4.new_markdown_cell(f'<p class="files">{link}</p>'))
+    command = (
+        f"papermill notebooks/{notebook.name} out.ipynb" + " -p preset published" * has_presets
+    )
+    output.write_text(nbformat.writes(executed).replace(COMMAND, html.escape(command)), "utf-8")
 
 
-def with_buttons(config: dict[str, Any]) -> dict[str, Any]:
-    """The repository's address is the one setting: the buttons follow from it."""
-    address = (config["repository"]["url"] or "").strip().rstrip("/").removesuffix(".git")
-    config["repository"]["url"] = address
-    config["launch_buttons"] = {"colab_url": COLAB if address else ""}
-    config["html"] = {"use_repository_button": bool(address), "use_edit_page_button": bool(address)}
-    return config
-
-
-def build() -> Path:
-    """Returns the front page."""
-    root = repository()
-    book = root / "book"
+def build(root: Path) -> Path:
+    """Returns the folder of the site."""
+    book, notebooks = root / "book", sorted((root / "notebooks").glob("*.ipynb"))
+    if changed := address.add_to_notebooks(root):
+        print(f"{len(changed)} notebooks now follow the repository's address. Commit them.")
     # The table of contents cannot reach outside book/, so executed notebooks go in chapters/.
     for folder in ("chapters", "generated", "_build"):
         shutil.rmtree(book / folder, ignore_errors=True)
-        (book / folder).mkdir()
-    for notebook in sorted((root / "notebooks").glob("*.ipynb")):
-        print(f"Running {notebook.relative_to(root)}", flush=True)
-        execute(notebook, book / "chapters" / notebook.name)
-    for name, figure in pages.figures().items():
-        figure.savefig(book / "generated" / f"{name}.png")
+    site = book / "_build" / "html"
+    for created in (book / "chapters", book / "generated", site / "figures"):
+        created.mkdir(parents=True)
+    jobs = (
+        joblib.delayed(execute)(n, book / "chapters" / n.name, site / "figures") for n in notebooks
+    )
+    joblib.Parallel(n_jobs=min(4, joblib.cpu_count()), prefer="threads")(jobs)
 
-    config = with_buttons(yaml.safe_load((book / "_config.yml").read_text("utf-8")))
-    config["parse"]["myst_substitutions"] = pages.substitutions()
+    config, shown = address.configuration(root), {}
+    for name, figure in pages.FIGURES.items():
+        files.save(figure.chart(), name, site / "figures")
+        words = figure.caption, figure.alt, f"wfcore figure {name}"
+        shown[name.replace("-", "_")] = files.markup(f"figures/{name}", *words)
+    config["parse"]["myst_substitutions"] = pages.substitutions() | {"figures": shown}
     (book / "generated" / "config.yml").write_text(yaml.safe_dump(config), "utf-8")
     command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build"]
     options = ["--config", str(book / "generated" / "config.yml"), "-q", "-W", "-n", "--keep-going"]
     if subprocess.run([*command, str(book), *options], check=False).returncode:
         raise InputError("The book did not build. Warnings count as errors; see them above.")
-    html = book / "_build" / "html"
-    (html / ".nojekyll").touch()
-    return html / "index.html"
+    shutil.copytree(root / "notebooks", site / "notebooks", ignore=shutil.ignore_patterns(".*"))
+    shutil.copytree(book / "results", site / "results", ignore=shutil.ignore_patterns(".*"))
+    shutil.copy(book / "references.bib", site)
+    (site / ".nojekyll").touch()
+    return site

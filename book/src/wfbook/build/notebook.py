@@ -2,18 +2,24 @@
 
 import ast
 import dataclasses
+import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from wfbook.claims.markup import to_html
 from wfcore.checks import choice
 from wfcore.sweeps.settings import Settings
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from wfbook.charts.chart import Chart
     from wfcore.results.results import Results
 
 SETTINGS = tuple(field.name for field in dataclasses.fields(Settings))
+# The build names a folder for figures in this variable, and puts its command in place of the mark.
+FIGURES, COMMAND = "WFBOOK_FIGURES", "THE-COMMAND-THAT-RAN-THIS"
 
 
 def parameters(namespace: Mapping[str, Any], names: Iterable[str] = SETTINGS) -> dict[str, Any]:
@@ -32,21 +38,35 @@ def parameters(namespace: Mapping[str, Any], names: Iterable[str] = SETTINGS) ->
     return values
 
 
-def show(table: "pd.DataFrame") -> None:
-    """Display a table of text, or say that these arms give none."""
+def show(table: "pd.DataFrame", caption: str = "") -> None:
+    """Display a table of text. One that these methods leave empty is left out."""
     from IPython.display import display
 
-    from wfcore.results.tables import to_html
+    if not table.empty:
+        display({"text/html": to_html(table, caption), "text/plain": table.to_string()}, raw=True)
 
-    if table.empty:
-        return say("*This run has none of the arms that this table compares.*")
-    display({"text/html": to_html(table), "text/plain": table.to_string()}, raw=True)
+
+def figure(chart: "Chart | None", name: str, caption: str, alt: str) -> None:
+    """Display a chart, if there is one. For the book, write its files and link them instead."""
+    from IPython.display import HTML, display
+
+    from wfbook.charts import files
+
+    if chart is None:
+        return
+    if folder := os.environ.get(FIGURES):
+        files.save(chart, name, Path(folder))
+        display(HTML(files.markup(f"../figures/{name}", caption, alt, COMMAND)))
+    else:
+        display({"image/svg+xml": chart.draw()._repr_svg_(), "text/plain": alt}, raw=True)
+        say(f"*{caption}*")
 
 
 def say(markdown: str) -> None:
     from IPython.display import Markdown, display
 
-    display(Markdown(markdown))
+    if markdown:
+        display(Markdown(markdown))
 
 
 def state(*statements: Any) -> None:

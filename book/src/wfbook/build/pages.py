@@ -1,30 +1,63 @@
 """The numbers, tables and figures of the book's prose pages, from the published record."""
 
+import dataclasses
+import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import pandas as pd
 
-from wfbook.claims import findings, paper, provenance, sequence_claims
-from wfbook.claims.figures import beside_the_paper, headline
-from wfbook.claims.markdown import to_markdown
-from wfbook.claims.verdicts import BAND
+from wfbook import names
+from wfbook.charts.chart import Chart
+from wfbook.claims import figures, findings, paper, provenance, sequence_claims, summary, verdicts
+from wfbook.claims.markup import to_html, to_markdown
 from wfbook.speed import costs, timings
 from wfcore.folders import results_folder
-from wfcore.results import store, tables
+from wfcore.results import store
 from wfcore.results.results import Results, published
 from wfcore.results.statistics import Interval
-from wfcore.results.style import Plot
 
-MARKS = {"reproduced": "✓", "inconclusive": "?"}
 HEADLINE = ("adam", "sgd-tuned", "friction", "curvature-friction", "replay-equal", "joint")
+
+
+@dataclasses.dataclass(frozen=True)
+class Figure:
+    chart: Callable[[], Chart]
+    caption: str
+    alt: str
+
+
+def _as_written(number: int) -> Figure:
+    return Figure(
+        lambda: figures.beside_the_paper(published(f"setting{number}-as-written")),
+        f"Setting {number} as written. Compare each grey bar, which is the paper's number, with "
+        "our bar above it.",
+        "Bars of final accuracy on the old and the new task for Adam, SGD and weight friction, "
+        "beside the paper's numbers.",
+    )
+
+
+FIGURES = {
+    "headline": Figure(
+        lambda: figures.headline([published(name).select(*HEADLINE) for name in paper.SETTINGS]),
+        "Weight friction is far above Adam, the paper's baseline, but so is plain stochastic "
+        "gradient descent (SGD) with a tuned learning rate. Curvature friction and replay come "
+        "close to joint training, which keeps all the old data.",
+        "Final accuracy over two tasks for six methods, in both orders of the tasks. Joint "
+        "training, curvature friction and replay lead, then weight friction and tuned SGD, and "
+        "Adam is last.",
+    ),
+    "setting1-as-written": _as_written(1),
+    "setting2-as-written": _as_written(2),
+}
 
 
 def _name(text: str) -> str:
     return text.replace("-", "_").replace("++", "_plus_plus")
 
 
-def _all_published() -> dict[str, Results]:
-    return {name: published(name) for name in store.experiments(results_folder())}
+def _claims(claims: Iterable[verdicts.Claim]) -> str:
+    return to_html(verdicts.table(claims))
 
 
 def _values(results: Results) -> dict[str, Any]:
@@ -34,75 +67,80 @@ def _values(results: Results) -> dict[str, Any]:
     seeds = {arm: results.per_seed(arm) for arm in results.arms}
 
     def intervals(table: pd.DataFrame, sign: str) -> dict[str, str]:
-        return {k: format(Interval.of(table[m].dropna()), sign) for k, m in metrics.items()}
+        found = {k: Interval.of(table[m].dropna()).text(sign) for k, m in metrics.items()}
+        return {key: text.replace(" ", "\xa0") for key, text in found.items()}
 
-    values: dict[str, Any] = {"table": to_markdown(results.table())}
+    values: dict[str, Any] = {"table": to_html(findings.overview(results))}
     for arm, record in results.records.items():
         values[_name(arm)] = {
             **intervals(seeds[arm], ""),
             "learned": str(Interval.of(paper.ours(results, arm, 1, 1))),
-            "settings": tables.settings_of(record),
+            "settings": names.settings(record),
             "seeds": len(record["seeds"]),
             "minus": {_name(other): intervals(seeds[arm] - seeds[other], "+") for other in seeds},
         }
     return values
 
 
-def _claims(table: pd.DataFrame) -> str:
-    for column, verdicts in table.filter(like="verdict").items():
-        short = verdicts.str.replace(r"not reproduced \((\w+)\)", r"no, \1", regex=True)
-        table[column] = verdicts.map(lambda v: MARKS.get(v, "✗")) + " " + short
-    table.columns = [column.partition(",")[0] for column in table.columns]
-    return to_markdown(table)
+def _of_a_setting(results: Results) -> dict[str, Any]:
+    return {
+        "paper": {"learned": f"{paper.numbers(results.experiment)['adam', 1, 1]:.2f}"},
+        "claims": _claims(paper.claims(results)),
+        "steps": to_html(findings.gain_in_steps(results))
+        if "sgd-tuned" in results.arms
+        else "",  # TEMP
+    }
+
+
+def _of_the_closest_reading(results: Results) -> dict[str, Any]:
+    return {
+        "like_for_like": to_html(findings.like_for_like(results)),
+        "early_stopping": to_html(findings.early_stopping(results)),
+    }
 
 
 def _float32_check(experiments: dict[str, Results]) -> str:
     exact = experiments["setting1-float32"]
     both = experiments["setting1"] + exact.rename({arm: f"{arm} in float32" for arm in exact.arms})
-    pairs = {arm: (arm, f"{arm} in float32") for arm in exact.arms}
-    return to_markdown(findings.differences(both, pairs, "bfloat16 minus float32"))
+    pairs = {names.method(arm): (arm, f"{arm} in float32") for arm in exact.arms}
+    return to_html(findings.differences(both, pairs, "Method"))
 
 
-def _side_by_side(parts: dict[str, pd.DataFrame]) -> str:
-    """One table from the same table of each setting."""
-    columns = {f"{key}: {c}": table[c] for key, table in parts.items() for c in table.columns}
-    return to_markdown(pd.DataFrame(columns))
+def bibtex(keys: Iterable[str]) -> dict[str, str]:
+    text = (results_folder().parent / "references.bib").read_text("utf-8")
+    entries = {m[1]: m[0] for m in re.finditer(r"^@\w+\{(\w+),.*?^\}", text, re.M | re.S)}
+    return {key: f"```bibtex\n{entries[key]}\n```" for key in keys}
 
 
 def substitutions() -> dict[str, Any]:
     """What {{ name }} stands for in the book's pages. An unknown name fails the build."""
-    experiments = _all_published()
-    settings = {f"S{n}": experiments[name] for n, name in enumerate(paper.SETTINGS, 1)}
+    experiments = {name: published(name) for name in store.experiments(results_folder())}
     values = {_name(name): _values(results) for name, results in experiments.items()}
+    order = []
+    for suffix, reading in (("", "closest reading"), ("-as-written", "as written")):
+        first, second = (experiments[name + suffix] for name in paper.SETTINGS)
+        order.append(paper.order_matters(first, second, f"Setting 1 ends higher ({reading})"))
+        for results in (first, second):
+            values[_name(results.experiment)] |= _of_a_setting(results)
     for name in paper.SETTINGS:
-        gain = findings.difference(experiments[name], "friction", "adam").mean
-        values[name]["share"] = {
-            _name(arm): f"{findings.difference(experiments[name], arm, 'adam').mean / gain:.0%}"
-            for arm in ("sgd", "sgd-tuned")
-        }
-        learned = paper.numbers(name)["adam", 1, 1]
-        values[name]["paper"] = {"learned": f"{learned:.2f}"}
+        values[name] |= _of_the_closest_reading(experiments[name])
+    tuned, measured = experiments["setting3"], costs.load()
+    untuned = sequence_claims.with_untuned_rivals(tuned, experiments["setting3-as-written"])
     return {
         **values,
-        "band": f"{BAND:g}",
-        "claims": _claims(paper.claims_table(experiments)),
-        "claims3": _claims(sequence_claims.accuracy_table(experiments)),
-        "cost_claims": _claims(sequence_claims.cost_table(costs.load())),
-        "like_for_like": _side_by_side({k: findings.like_for_like(r) for k, r in settings.items()}),
+        "band": f"{verdicts.BAND:g}",
+        "summary": to_markdown(summary.table(experiments, linked=True)),
+        "plain_summary": to_markdown(summary.table(experiments, linked=False)),
+        "order_claims": _claims(order),
+        "tuned_claims": _claims(sequence_claims.against_the_rivals(tuned)),
+        "untuned_claims": _claims(sequence_claims.against_the_rivals(untuned)),
+        "own_claims": _claims(sequence_claims.on_its_own(tuned)),
+        "cost_claims": _claims(sequence_claims.cost_claims(measured)),
         "float32_check": _float32_check(experiments),
         "speed": timings.headline(timings.load(results_folder())),
         "provenance": provenance.runs(experiments),
         "classic_provenance": provenance.studies(),
         "data_provenance": provenance.data(experiments),
         "core_hours": f"{provenance.core_hours(experiments):.0f}",
+        "bibtex": bibtex(["liu2019", "robins1995", "french2002", "zeng2019"]),
     }
-
-
-def headline_figure() -> Plot:
-    return headline([published(name).select(*HEADLINE) for name in paper.SETTINGS])
-
-
-def figures() -> dict[str, Plot]:
-    """What the pages show as generated/NAME.png."""
-    written = (f"{name}-as-written" for name in paper.SETTINGS)
-    return {"headline": headline_figure()} | {n: beside_the_paper(published(n)) for n in written}

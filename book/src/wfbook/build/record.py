@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import matplotlib
+
 from wfbook.build import pages
 from wfbook.claims import provenance
 from wfcore.checks import InputError, choice
@@ -100,6 +102,6 @@ def readme_with_results(text: str) -> str:
 def refresh_readme() -> None:
     readme = repository() / "README.md"
     readme.write_text(readme_with_results(readme.read_text("utf-8")), "utf-8")
-    pages.headline_figure().savefig(
-        repository() / "book" / "headline.png", metadata={"Software": None}
-    )
+    with matplotlib.rc_context({"svg.hashsalt": "headline"}):
+        drawing = pages.FIGURES["headline"].chart().draw()._repr_svg_()
+    (repository() / "book" / "headline.svg").write_text(drawing, "utf-8")

@@ -1,157 +1,185 @@
-"""Figures of accuracy."""
+"""Figures for experiments with two tasks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from wfbook import names
+from wfbook.charts import kinds
+from wfbook.charts.chart import Chart
 from wfbook.claims import paper
 from wfcore.results import metrics, tables
-from wfcore.results.plots import bar, note
+from wfcore.results.plots import note
 from wfcore.results.results import Results
 from wfcore.results.statistics import Interval
-from wfcore.results.style import PAPER, Plot, finish, looks, panels, text
+
+ACCURACY = "test accuracy (%)"
+# Among variants of one method, only these keep their colour.
+OWN = ("sgd", "friction", "curvature-friction")
+Row = dict[str, Any]
 
 
-def band(axis: Any, by_seed: pd.DataFrame, name: str, look: Mapping[str, Any]) -> None:
-    """A line through the mean of each column, inside its interval."""
-    at, points = list(by_seed.columns), [Interval.of(values) for _, values in by_seed.items()]
-    mean, low, high = ([getattr(i, k) for i in points] for k in ("mean", "low", "high"))
-    axis.plot(at, mean, **look, markersize=4, label=text(name))
-    axis.fill_between(at, low, high, color=look["color"], alpha=0.15, lw=0)
+def among(results: Results, *preferred: str) -> Results:
+    """The preferred arms, which are the few that a figure can show, or else the first few."""
+    few = len(results.arms) <= len(preferred)
+    arms = [arm for arm in results.arms if few or arm in preferred]
+    return results.select(*(arms or results.arms)[: kinds.MAX_CURVES])
 
 
-def beside_the_paper(results: Results) -> Plot:
-    """The paper's bar chart for two tasks, with its numbers marked on our bars."""
-    old, new = results.protocol()["tasks"]
-    moments = {
-        (1, 1): f"{old}, just learned",
-        (2, 1): f"{old}, at the end",
-        (2, 2): f"{new}, at the end",
+def bar(panel: str, arm: str, values: Any) -> Row:
+    mean, margin, seeds = Interval.of(values)
+    return {
+        "panel": panel,
+        "series": names.method(arm),
+        "mean": mean,
+        "margin": margin,
+        "seeds": seeds,
     }
-    arms = [arm for arm in ("adam", "sgd", "friction") if arm in results.arms] or results.arms
-    reported = paper.numbers(results.experiment)
-    figure, axes = panels(3, 1.8 + 0.35 * len(arms), sharex=True, sharey=True)
-    for axis, (moment, title) in zip(axes, moments.items(), strict=True):
-        for place, (arm, look) in enumerate(looks(arms).items()):
-            bar(axis, place, Interval.of(paper.ours(results, arm, *moment)), color=look["color"])
-            if (arm, *moment) in reported:
-                axis.plot(reported[arm, *moment], place, **PAPER, label="the paper", clip_on=False)
-        axis.set(xlabel="test accuracy (%)", xlim=(0, 100))
-        axis.set_title(title, fontsize=10)
-    axes[0].set_yticks(range(len(arms)), map(text, arms))
-    axes[0].set_ylim(len(arms) - 0.4, -0.6)
-    return finish(figure, note(results))
 
 
-def through_training(results: Results) -> Plot:
+def curve(panel: str, arm: str, by_seed: pd.DataFrame) -> Iterator[Row]:
+    """From a table with a row for each seed and a column for each x."""
+    for x, values in by_seed.items():
+        y, margin, seeds = Interval.of(values)
+        point = {"x": x, "y": y, "margin": margin, "seeds": seeds}
+        yield {"panel": panel, "series": names.method(arm), **point}
+
+
+def _tasks(results: Results) -> dict[int, str]:
+    old, new = results.protocol()["tasks"]
+    return {1: f"Old task: {old}", 2: f"New task: {new}"}
+
+
+def beside_the_paper(results: Results) -> Chart:
+    """Final accuracy on each task, with a grey bar for each of the paper's numbers."""
+    reported, rows = paper.numbers(results.experiment), []
+    shown = among(results, "adam", "sgd", "sgd-tuned", "friction")
+    for task, title in _tasks(results).items():
+        for arm in shown.arms:
+            rows.append(bar(title, arm, paper.ours(results, arm, 2, task)))
+            if (arm, 2, 1) in reported:
+                theirs = {"mean": reported.get((arm, 2, task), np.nan), "colour": kinds.FAINT}
+                rows.append(
+                    {"panel": title, "series": f"{names.method(arm)}, in the paper"} | theirs
+                )
+    return kinds.bars(rows, note(shown), f"final {ACCURACY}", in_order=True, xlim=(0, 100))
+
+
+def final_accuracy(results: Results) -> Chart:
+    """On average, which sets the order, and on each of two tasks."""
+    titles = {"average": "Average", "task 1": "Old task", "task 2": "New task"}
+    seeds = {arm: results.per_seed(arm) for arm in results.arms}
+    rows = [bar(t, arm, seeds[arm].get(k, ())) for k, t in titles.items() for arm in seeds]
+    for row in rows:
+        row["colour"] = None if names.ARMS.get(row["series"], "").startswith(OWN) else kinds.FAINT
+    return kinds.bars(rows, note(results), ACCURACY, xlim=(0, 100))
+
+
+def through_training(results: Results) -> Chart:
     """Test accuracy on the old and the new task while the second of two is learned."""
-    protocol, curves = results.protocol(), metrics.finished(results.tables["curves"])
-    start = curves[(curves["after_task"] == 1) & (curves["epoch"] == protocol["epochs"][0])]
+    results = among(results, "adam", "sgd", "sgd-tuned", "friction", "joint")
+    curves, first = metrics.finished(results.tables["curves"]), results.protocol()["epochs"][0]
+    start = curves[(curves["after_task"] == 1) & (curves["epoch"] == first)]
     curves = pd.concat([start.assign(epoch=0), curves[curves["after_task"] == 2]])
-    figure, axes = panels(2, 4, sharex=True)
-    for task, (axis, name) in enumerate(zip(axes, protocol["tasks"], strict=True), 1):
-        for arm, look in looks(results.arms).items():
-            rows = curves[(curves["arm"] == arm) & (curves["task"] == task)]
-            band(axis, rows.pivot(index="seed", columns="epoch", values="test"), arm, look)
-        epochs = sorted(curves["epoch"].unique())
-        axis.set_xscale("symlog", linthresh=1, linscale=0.3)
-        axis.set_xticks(epochs, map(str, epochs))
-        axis.set_ylim(np.clip(axis.get_ylim(), 0, 100))
-        axis.set(
-            title=f"{('old', 'new')[task - 1]} task: {text(name)}",
-            xlabel="epochs on the new task",
-            ylabel="test accuracy (%)",
-        )
-    return finish(figure, note(results))
+    titles, rows = _tasks(results), []
+    for (task, arm), runs in curves.groupby(["task", "arm"], sort=False):
+        rows += curve(titles[task], arm, runs.pivot(index="seed", columns="epoch", values="test"))
+    return kinds.curves(rows, "epochs on the new task", ACCURACY, note(results), ylim=(0, 100))
 
 
-def _cross(axis: Any, runs: pd.DataFrame, **look: Any) -> None:
-    """The mean of the runs' new and old accuracies, with an interval on each."""
+def _point(name: str, runs: pd.DataFrame) -> Row:
     new, old = Interval.of(runs["new"]), Interval.of(runs["old"])
-    margins = {"xerr": np.nan_to_num(new.margin), "yerr": np.nan_to_num(old.margin)}
-    axis.errorbar(new.mean, old.mean, **margins, linestyle="", **look)
+    # With two seeds an interval would fill the plot.
+    margins = {"x_margin": new.margin, "y_margin": old.margin} if new.seeds > 2 else {}
+    return {"series": name, "x": new.mean, "y": old.mean, **margins, "seeds": new.seeds}
 
 
-def _label_plane(axis: Any, results: Results, split: str) -> None:
-    old, new = map(text, results.protocol()["tasks"])
-    axis.set(xlabel=f"new task: {new} ({split}, %)", ylabel=f"old task: {old} ({split}, %)")
+def _the_papers(results: Results) -> Row:
     reported = paper.numbers(results.experiment)
-    at = reported["friction", 2, 2], reported["friction", 2, 1]
-    axis.plot(*at, **PAPER, label="the paper's friction", zorder=1.9)
+    at = {"x": reported["friction", 2, 2], "y": reported["friction", 2, 1]}
+    return {"series": "Weight friction, in the paper", **at, "colour": kinds.INK}
 
 
-def trade_off(results: Results) -> Plot:
-    """Old task against new along each arm's grid."""
-    runs, split = results.trade_off()
-    figure, (whole, close) = panels(2, 4.6)
-    for axis in (whole, close):
-        _draw_curves(axis, results, runs)
-        _label_plane(axis, results, split)
-    whole.set(title="the whole of each grid", xlim=(0, 100), ylim=(0, 100))
-    means = runs.groupby(["arm", "point"]).mean()
-    best = means.loc[means.sum(axis=1).groupby("arm").idxmax()]
-    low, high = (best.min() - 8).clip(lower=0), (best.max() + 5).clip(upper=100)
-    close.set(title="close up", xlim=(low["new"], high["new"]), ylim=(low["old"], high["old"]))
-    seeds = runs.index.unique("seed").size
-    kind = f"{'reported' if split == 'test' else 'tuning'} seeds" + " with 95% intervals" * (
-        seeds > 2
-    )
-    return finish(
-        figure, f"Means of {seeds} {kind}; {tables.scale(results.records[results.arms[0]])}"
-    )
-
-
-def _draw_curves(axis: Any, results: Results, runs: pd.DataFrame) -> None:
-    for arm, look in looks(results.arms).items():
-        if arm not in runs.index.unique("arm"):
-            continue
+def trade_off(results: Results, *, with_the_paper: bool = True) -> Chart | None:
+    """Old task against new along each search of one hyperparameter, near its best value."""
+    finished = set(metrics.finished_points(results.tables["tuning"])["arm"])
+    arms = [a for a in results.arms if a in finished and len(_searched(results.records[a])) == 1]
+    if not arms:
+        return None
+    runs, split = results.select(*arms[: kinds.MAX_CURVES]).trade_off()
+    rows = []
+    for arm in runs.index.unique("arm"):
         record, along = results.records[arm], runs.loc[arm]
-        means = along.groupby("point").mean()[["new", "old"]]
-        lines = _lines(record["points"])
-        # An arm with two parameters draws several lines, which should not hide the others.
-        pen = (
-            {"ms": 4, "lw": 1.3}
-            if len(lines) == 1
-            else {"ms": 3, "lw": 0.8, "ls": ":", "zorder": 1.8}
+        (key,), optimizer = _searched(record), record["settings"]["optimizer"]["name"]
+        panel = f"With {names.method(optimizer)}"
+        for label, point in sorted(record["points"].items(), key=lambda item: item[1][key]):
+            if label in along.index:
+                words = {"label": f"{point[key]:g}", "named": label == record["chosen"]}
+                rows.append({"panel": panel} | _point(names.method(arm), along.loc[label]) | words)
+    rows.sort(key=lambda row: row["panel"], reverse=True)
+    rows += [
+        _the_papers(results) | {"panel": "With SGD", "label": "", "named": True}
+    ] * with_the_paper
+    data = pd.DataFrame(rows)
+    least = data.loc[data["named"], "x"].min() - 6
+    seeds, scale = runs.index.unique("seed").size, tables.scale(results.records[arms[0]])
+    basis = f"Means of {seeds} seeds{' with 95% intervals' * (seeds > 2)}; {scale}"
+    if (data["x"] < least).any():
+        basis += f". Points below {least:.0f}% on the new task are left out"
+    x, y = f"new task: {split} accuracy (%)", f"old task: {split} accuracy (%)"
+    return kinds.points(data[data["x"] >= least], x, y, basis, height=3.8)
+
+
+def _searched(record: Mapping[str, Any]) -> list[str]:
+    points = pd.DataFrame(record["points"].values())
+    return [key for key in points if points[key].nunique() > 1]
+
+
+def search(parts: Mapping[str, Results]) -> Chart | None:
+    """The validation accuracy by which each arm's hyperparameters were chosen."""
+    rows = []
+    for part, results in parts.items():
+        for (arm, label), runs in results.tables["tuning"].groupby(["arm", "point"], sort=False):
+            record = results.records[arm]
+            (across, *down), point = _searched(record), record["points"][label]
+            rows.append(
+                {
+                    "panel": ": ".join(filter(None, [part, names.method(arm)])),
+                    "x_name": names.PARAMETERS.get(across, across),
+                    "x": f"{point[across]:g}",
+                    "y_name": ", ".join(names.PARAMETERS.get(key, key) for key in down),
+                    "y": ", ".join(f"{point[key]:g}" for key in down),
+                    "value": runs["accuracy"].mean() if (runs["status"] == "ok").all() else np.nan,
+                    "chosen": label == record["chosen"],
+                }
+            )
+    basis = "Final validation accuracy (%), averaged over all tasks and two tuning seeds"
+    return kinds.grids(rows, "validation accuracy (%)", basis) if rows else None
+
+
+def headline(settings: Sequence[Results]) -> Chart:
+    """Each method's final average over both tasks, with a panel for each setting."""
+    rows = [
+        bar(
+            "{}, then {}".format(*results.protocol()["tasks"]),
+            arm,
+            results.per_seed(arm)["average"],
         )
-        for line in lines:
-            line = [point for point in line if point in means.index]
-            axis.plot(*means.loc[line].T.to_numpy(), **look, **pen, label=text(arm))
-        if along.index.unique("seed").size > 2:  # with two seeds an interval would fill the plot
-            for _, at_point in along.groupby("point"):
-                _cross(axis, at_point, color=look["color"], alpha=0.25, elinewidth=1)
-        if record["chosen"] in means.index:
-            at = means.loc[record["chosen"]]
-            axis.plot(*at, "o", ms=9, mfc="none", mec="0.2", label="chosen on validation data")
+        for results in settings
+        for arm in results.arms
+    ]
+    return kinds.bars(rows, note(settings[0]), "accuracy, mean of both tasks (%)", xlim=(0, 100))
 
 
-def _lines(points: dict[str, dict[str, Any]]) -> list[list[str]]:
-    """The grid's labels as lines along its first parameter, one for each value of the rest."""
-    lines: dict[str, list[str]] = {}
-    for label, point in sorted(points.items(), key=lambda item: next(iter(item[1].values()))):
-        lines.setdefault(repr(list(point.values())[1:]), []).append(label)
-    return list(lines.values())
-
-
-def headline(settings: Sequence[Results]) -> Plot:
-    """Where each arm ends, old task against new, with a panel for each setting."""
-    figure, axes = panels(len(settings), 4.2, sharey=True)
-    for number, (axis, results) in enumerate(zip(axes, settings, strict=True), 1):
-        for arm, look in looks(results.arms).items():
-            runs = results.per_seed(arm).rename(columns={"task 1": "old", "task 2": "new"})
-            _cross(axis, runs, **look, markersize=7, elinewidth=1, label=arm)
-        _label_plane(axis, results, "test")
-        axis.set(title=f"Setting {number}", ylim=(0, 102))
-    return finish(figure, note(settings[0]))
-
-
-def examples(images: Mapping[str, Any]) -> Plot:
+def examples(images: Mapping[str, Any]) -> Chart:
     """A strip of each task's images, from arrays of shape (count, height, width)."""
-    figure = Plot(figsize=(8, 1.1 * len(images)), dpi=130, layout="constrained")
-    for axis, (name, strip) in zip(figure.subplots(len(images)), images.items(), strict=True):
-        axis.imshow(np.hstack(list(np.asarray(strip))), cmap="gray_r")
-        axis.set_title(text(name), fontsize=10, loc="left")
+    strips = {name: pd.DataFrame(np.hstack(list(np.asarray(x)))) for name, x in images.items()}
+
+    def draw(axis: Any, strip: pd.DataFrame) -> None:
+        axis.imshow(strip.drop(columns="panel"), cmap="gray_r", interpolation="none")
         axis.set_axis_off()
-    return figure
+
+    data = pd.concat(strips, names=["panel"]).reset_index("panel")
+    return Chart(data, draw, "Training images of 28 by 28 pixels", height=0.8)

@@ -1,20 +1,26 @@
 """Where the published numbers came from, as Markdown, read from their records."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
 
-from wfbook.claims.markdown import to_markdown
+from wfbook.claims import verified
+from wfbook.claims.markup import to_markdown
 from wfcore.folders import results_folder
 from wfcore.results import tables
 from wfcore.results.results import Results
 
 
+def _short(commit: str) -> str:
+    return re.sub(r"^(\w{7})\w*(.*)", r"`\1\2`", commit)
+
+
 def _places(environments: Iterable[Mapping[str, Any]]) -> dict[str, str]:
     places = pd.DataFrame(list(environments))[["device", "torch", "commit"]].fillna("unknown")
-    places["commit"] = places["commit"].str.replace(r"^(\w{7})\w*(.*)", r"`\1\2`", regex=True)
+    places["commit"] = places["commit"].map(lambda c: c if c == "unknown" else _short(c))
     return {column: ", ".join(values.unique()) for column, values in places.items()}
 
 
@@ -23,20 +29,26 @@ def _table(rows: Mapping[str, Mapping[str, Any]], title: str) -> str:
 
 
 def runs(experiments: Mapping[str, Results]) -> str:
-    """A table for each experiment, with a row for each arm."""
+    """For each experiment: a row for each arm, and the commands that train them again."""
     parts = []
     for name, results in experiments.items():
+        passed, records = verified.passed(results), results.records
         rows = {
             f"`{arm}`": {
-                "seeds": len(record["seeds"]),
-                "points": max(1, len(record["points"])),
-                "seconds a run": f"{record['seconds_a_run']:.0f}",
-                "products": record["precision"],
-                **_places(record["environments"]),
+                "Seeds": len(record["seeds"]),
+                "Settings tried": max(1, len(record["points"])),
+                "Seconds a run": f"{record['seconds_a_run']:.0f}",
+                "Precision": record["precision"],
+                "Trained at": _places(record["environments"])["commit"],
+                "Passed": "; ".join(f"{k} at {_short(c)}" for k, c in passed[arm].items()) or "no",
             }
-            for arm, record in results.records.items()
+            for arm, record in records.items()
         }
-        parts.append(f"**`{name}`**\n\n{_table(rows, 'arm')}")
+        place = _places(each for record in records.values() for each in record["environments"])
+        files = f'<a download href="results/{name}/{name}.csv">Every accuracy (CSV)</a>'
+        blocks = [f"```bash\n{command}\n```" for command in commands(results)]
+        where = f"Trained on {place['device']} with torch {place['torch']}. {files}."
+        parts += [f"**`{name}`.** {where}", _table(rows, "Arm"), *blocks]
     return "\n\n".join(parts)
 
 
@@ -64,7 +76,7 @@ def studies() -> str:
         | _places([record["environment"]])
         for record in _study_records()
     }
-    return _table(rows, "notebook")
+    return to_markdown(tables.of_rows(rows, "Notebook").rename(columns=str.capitalize))
 
 
 def data(experiments: Mapping[str, Results]) -> str:
@@ -74,7 +86,7 @@ def data(experiments: Mapping[str, Results]) -> str:
         for task, files in experiments["setting1"].protocol()["data"].items()
         for file, checksum in files.items()
     }
-    return _table(rows, "file")
+    return _table(rows, "File")
 
 
 def options(results: Results, arm: str) -> dict[str, Any]:

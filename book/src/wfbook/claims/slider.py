@@ -1,53 +1,62 @@
-"""A figure with a slider over mu. Each position is drawn beforehand, so it needs no library."""
+"""A slider over mu. Each position is drawn beforehand, so it needs no library."""
 
-import base64
 import html
 from collections.abc import Callable
 
 import numpy as np
 
-from wfcore.results.plots import bar
 from wfcore.results.results import Results
 from wfcore.results.statistics import Interval
-from wfcore.results.style import Plot, finish, looks, panels, text
 
 Curve = Callable[[np.ndarray, float], np.ndarray]
-_SHOW = "this.closest('div').querySelectorAll('img').forEach((frame, place) => frame.hidden = place != this.value)"  # noqa: E501
+REACH = 0.3
+_SHOW = (
+    "const frames = this.closest('.slider').querySelectorAll('.frame');"
+    "frames.forEach((frame, place) => frame.hidden = place != this.value);"
+    "this.setAttribute('aria-valuetext', frames[this.value].dataset.mu)"
+)
 
 
-def _frame(mu: float, curve: Curve, scores: dict[str, Interval], note: str) -> Plot:
-    figure, (shape, accuracy) = panels(2, 2.8)
-    colour, w = looks(["friction"])["friction"]["color"], np.linspace(-0.3, 0.3, 601)
-    shape.plot(w, curve(w, mu), color=colour)
-    shape.set(title=f"mu = {mu:g}", xlabel="weight w", ylabel="g(w)", ylim=(0, 1.03))
-    for place, score in enumerate(scores.values()):
-        bar(accuracy, place, score, color=colour)
-    accuracy.set_yticks(range(len(scores)), map(text, scores))
-    accuracy.set(xlabel="final test accuracy (%)", xlim=(0, 100), ylim=(1.6, -0.6))
-    return finish(figure, note)
+def _frame(mu: float, curve: Curve, scores: dict[str, Interval], shown: bool) -> str:
+    w = np.linspace(-REACH, REACH, 241)
+    line = " ".join(
+        f"{160 + 460 * x:.1f},{110 - 100 * g:.1f}" for x, g in zip(w, curve(w, mu), strict=True)
+    )
+    ticks = {(22, 128): -REACH, (160, 128): "weight w", (298, 128): REACH, (8, 14): 1, (8, 112): 0}
+    drawing = (
+        f'<svg viewBox="0 0 320 134" role="img" aria-label="The factor g at mu {mu:g}">'
+        f'<path d="M22 6V110H298" class="axes"/><polyline points="{line}"/>'
+        + "".join(f'<text x="{x}" y="{y}">{words}</text>' for (x, y), words in ticks.items())
+        + "</svg>"
+    )
+    meters = "".join(
+        f"<span>{html.escape(task)}: {score}%</span>"
+        f'<meter max="100" value="{score.mean:.1f}"></meter>'
+        for task, score in scores.items()
+    )
+    return (
+        f'<div class="frame" data-mu="mu = {mu:g}"{" hidden" * (not shown)}>{drawing}'
+        f"<div><strong>μ = {mu:g}</strong>{meters}</div></div>"
+    )
 
 
 def over_mu(results: Results, curve: Curve) -> str:
-    """HTML: the curve and both accuracies, along the grid of the arm `friction`."""
+    """HTML: the curve and both accuracies along the grid of `friction`, from `sgd` at mu = 0."""
     record, (old, new) = results.records["friction"], results.protocol()["tasks"]
-    runs = results.select("friction").trade_off()[0].loc["friction"]
-    points, images = list(record["points"]), []
-    for point in points:
-        mu, seeds = record["points"][point]["mu"], runs.loc[point]
-        scores = {
-            f"old: {old}": Interval.of(seeds["old"]),
-            f"new: {new}": Interval.of(seeds["new"]),
-        }
-        frame = _frame(mu, curve, scores, f"Means of {len(seeds)} seeds with 95% intervals")
-        words = f"The friction curve at mu {mu:g}; " + "; ".join(
-            f"{k} {v}" for k, v in scores.items()
-        )
-        images.append(
-            f'<img src="data:image/png;base64,{base64.b64encode(frame._repr_png_()).decode()}" '
-            f'alt="{html.escape(words)}"{" hidden" * (point != record["chosen"])}>'
+    grid = results.select("friction").trade_off()[0].loc["friction"]
+    plain = results.per_seed("sgd").rename(columns={"task 1": "old", "task 2": "new"})
+    runs = {0.0: plain.loc[grid.index.unique("seed")]}
+    runs |= {point["mu"]: grid.loc[label] for label, point in record["points"].items()}
+    chosen, frames = record["points"][record["chosen"]]["mu"], []
+    for mu, seeds in runs.items():
+        scores = {f"Old task, {old}": seeds["old"], f"New task, {new}": seeds["new"]}
+        frames.append(
+            _frame(mu, curve, {k: Interval.of(v) for k, v in scores.items()}, mu == chosen)
         )
     return (
-        f'<div class="slider"><label>Drag to change mu <input type="range" autocomplete="off" '
-        f'max="{len(points) - 1}" value="{points.index(record["chosen"])}" '
-        f'oninput="{html.escape(_SHOW)}"></label>{"".join(images)}</div>'
+        f'<div class="slider"><label>Drag to change μ <input type="range" autocomplete="off" '
+        f'max="{len(runs) - 1}" value="{list(runs).index(chosen)}" '
+        f'aria-valuetext="mu = {chosen:g}" oninput="{html.escape(_SHOW)}"></label>{"".join(frames)}'
+        f'<p class="table-note">The factor g, and final test accuracy with 95% intervals over '
+        f"{len(seeds)} seeds.</p></div>"
     )

@@ -1,128 +1,79 @@
 """Figures for the studies of the small networks."""
 
-from collections.abc import Mapping, Sequence
-from itertools import cycle
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import LogLocator, NullFormatter
 
+from wfbook.charts import kinds
+from wfbook.charts.chart import Chart
+from wfbook.classic import words
 from wfbook.classic.findings import Findings
-from wfcore.results.style import ARMS, Plot, finish, panels
+from wfcore.results.style import COLOURS
 
 # A condition that is also an arm of the image experiments keeps that arm's colour.
-ARM_OF = {
-    "plain": "sgd",
-    "interleaved": "joint",
-    "weight friction": "friction",
-    "Hessian pseudopatterns": "hpbp-matched",
-    "pseudorehearsal": "pseudorehearsal",
-}
-OTHERS = (
-    "adam",
-    "friction-tuned",
-    "friction-adam",
-    "agem",
-    "pnn",
-    "ewc",
-    "adam-tuned",
-    "sgd-tuned",
-    "replay",
-)
-LABELS = {
-    "best match": "right (%)",
-    "right side": "right side of 0.5 (%)",
-    "old items": "goodness on the old items",
-    "new items": "goodness on the new items",
-    "lures": "goodness on the lures",
-    "overlap": "hidden overlap (cosine)",
-    "to relearn": "epochs to relearn",
-    "before study": "first list before study (%)",
-    "after the second list": "first list at the end (%)",
+SHARED = {
+    "plain": COLOURS["sgd"],
+    "interleaved": COLOURS["joint"],
+    "weight friction": COLOURS["friction"],
+    "Hessian pseudopatterns": COLOURS["hpbp"],
+    "pseudorehearsal": COLOURS["pseudorehearsal"],
 }
 
 
-def _looks(conditions: Sequence[str]) -> dict[str, dict[str, Any]]:
-    spare = cycle(OTHERS)
-    pairs = {name: ARMS[ARM_OF.get(name) or next(spare)] for name in dict.fromkeys(conditions)}
-    return {name: {"color": colour, "marker": marker} for name, (colour, marker) in pairs.items()}
+def _rows(findings: Findings, panel: Any) -> pd.DataFrame:
+    rows = findings.rows
+    named = {
+        "series": rows["condition"].map(words.condition),
+        "colour": rows["condition"].map(SHARED),
+    }
+    return rows.assign(panel=panel, **named)
 
 
-def curves(parts: Mapping[str, Findings], xlabel: str, *, log: bool = False) -> Plot:
-    """One measure against x in every panel, with a line for each condition.
-
-    Stars mark the original authors' numbers.
-    """
-    figure, axes = panels(len(parts), 3.9, sharey=True)
-    looks = _looks([name for part in parts.values() for name in part.rows["condition"]])
-    for axis, (title, part) in zip(axes, parts.items(), strict=True):
-        (measure,), (group,) = part.rows["measure"].unique(), part.rows["group"].unique()
-        theirs = part.reported()
-        theirs = theirs[(theirs["measure"] == measure) & (theirs["group"] == group)]
-        for name, rows in part.rows.groupby("condition", sort=False):
-            x, mean, margin = rows.sort_values("x")[["x", "mean", "margin"]].to_numpy().T
-            colour = looks[name]["color"]
-            axis.plot(x, mean, **looks[name], markersize=3, label=name)
-            axis.fill_between(x, mean - margin, mean + margin, color=colour, alpha=0.15, lw=0)
-            stars = theirs[(theirs["condition"] == name) & (theirs["x"] <= x.max())]
-            if len(stars):
-                axis.plot(stars["x"], stars["mean"], "*", ms=11, mfc=colour, mec="black", mew=0.6)
-                axis.plot([], [], "*", ms=11, mfc="w", mec="black", label="reported")
-        axis.set(
-            xlabel=xlabel, ylabel=LABELS.get(measure, measure), xscale="log" if log else "linear"
-        )
-        axis.set_title(title, fontsize=10)
-        axis.label_outer()
-    return finish(figure, part.note)
+def curves(parts: Mapping[str, Findings], x: str, *, share_y: bool = True, **axes: Any) -> Chart:
+    """One measure against x in every panel. Rings mark the original authors' numbers."""
+    panels = []
+    for title, part in parts.items():
+        theirs = part.reported().rename(columns={"mean": "reported"})
+        rows = _rows(part, title).merge(theirs, how="left").rename(columns={"mean": "y"})
+        panels.append(rows.assign(reported=rows["reported"].where(rows["group"] != "people")))
+    data = pd.concat(panels)
+    (measure,) = data["measure"].unique()
+    data = data[["panel", "series", "x", "y", "margin", "seeds", "reported", "colour"]]
+    return kinds.curves(data, x, words.measure(measure), part.note, share_y=share_y, **axes)
 
 
-def bars(findings: Findings, *measures: str) -> Plot:
-    """A panel for each measure, with a bar for each condition."""
-    conditions = list(findings.rows["condition"].unique())
-    figure, axes = panels(len(measures), 1.3 + 0.28 * len(conditions), sharey=True)
-    colours = [ARMS[ARM_OF.get(name, "adam-tuned")][0] for name in conditions]
-    for axis, measure in zip(axes, measures, strict=True):
-        rows = findings.where(measure=measure).rows.set_index("condition").reindex(conditions)
-        axis.barh(conditions, rows["mean"], xerr=rows["margin"].fillna(0), color=colours)
-        axis.set_xlabel(LABELS.get(measure, measure))
-    axes[0].set_ylim(len(conditions) - 0.4, -0.6)
-    return finish(figure, findings.note)
+def bars(findings: Findings, *measures: str) -> Chart:
+    """A panel for each measure, with a bar for each condition. The first measure sorts them."""
+    rows = pd.concat(_rows(findings.where(measure=m), words.measure(m)) for m in measures)
+    rows["colour"] = rows["colour"].fillna(kinds.FAINT)
+    return kinds.bars(rows[["panel", "series", "mean", "margin", "seeds", "colour"]], findings.note)
 
 
-def old_against_new(findings: Findings) -> Plot:
-    """Old error against new in each group, along each method's strength."""
-    groups = findings.rows.groupby("group", sort=False)
-    figure, axes = panels(len(groups), 3.4, sharex=True)
-    looks = _looks(list(findings.rows["condition"]))
-    for axis, (group, rows) in zip(axes, groups, strict=True):
-        for name, own in rows.groupby("condition", sort=False):
-            new, old = (own[own["measure"] == f"{age} error"] for age in ("new", "old"))
-            margins = {"xerr": new["margin"].fillna(0), "yerr": old["margin"].fillna(0)}
-            axis.errorbar(
-                new["mean"], old["mean"], **margins, **looks[name], ms=5, lw=1, label=name
-            )
-        axis.set(title=group, xscale="log", xlabel="new error", ylim=(0, None))
-        axis.xaxis.set(major_locator=LogLocator(subs=(1, 4)), minor_formatter=NullFormatter())
-        axis.xaxis.set_major_formatter("{x:g}")
-        axis.tick_params(axis="x", labelsize=8)
-    axes[0].set_ylabel("old error (mean squared)")
-    return finish(figure, findings.note)
+def along_strength(findings: Findings, measure: str, tasks: Mapping[str, str]) -> Chart:
+    """A panel for each task. A condition that has no strength is a level line."""
+    rows = findings.where(measure=measure).rows
+    fixed, varied = rows[rows["x"] == 0], rows[rows["x"] > 0]
+    rows = pd.concat([varied, *(fixed.assign(x=x) for x in varied["x"].agg(["min", "max"]))])
+    parts = {
+        title: Findings(rows[rows["group"] == k], findings.record) for k, title in tasks.items()
+    }
+    return curves(parts, "strength", share_y=False, xscale="log")
 
 
-def surfaces(findings: Findings) -> Plot:
+def surfaces(findings: Findings) -> Chart:
     """Contours of each surface over one plane, at the same levels."""
-    rows = findings.rows.assign(y=findings.rows["condition"].astype(float))
-    names = list(rows["measure"].unique())
-    figure, axes = panels(len(names), 3.1, sharex=True, sharey=True)
-    levels = np.linspace(0, rows.loc[rows["measure"] == names[0], "mean"].max(), 11)
-    for axis, name in zip(axes, names, strict=True):
-        grid: pd.DataFrame = rows[rows["measure"] == name].pivot(
-            index="y", columns="x", values="mean"
-        )
-        filled = axis.contourf(grid.columns, grid.index, grid.clip(lower=0), levels, extend="max")
+    rows = findings.rows
+    panels, ys = rows["measure"].map(words.condition), rows["condition"].astype(float)
+    data = pd.DataFrame({"panel": panels, "x": rows["x"], "y": ys, "rise": rows["mean"]})
+    levels = np.linspace(0, data.groupby("panel", sort=False)["rise"].max().iloc[0], 11)
+
+    def draw(axis: Any, part: pd.DataFrame) -> None:
+        grid = part.pivot(index="y", columns="x", values="rise").clip(lower=0)
+        axis.contourf(grid.columns, grid.index, grid, levels.round(3), extend="max")
         axis.plot(0, 0, "w+")
-        axis.set(title=name, xlabel="one random direction", aspect="equal")
-    axes[0].set_ylabel("another")
-    figure.colorbar(filled, ax=axes, label="rise in error", format="%.2f", shrink=0.8)
-    return finish(figure, "One network; a unit moves each weight by 0.1, root mean square")
+        axis.set(xlabel="one random direction", ylabel="another", aspect="equal")
+
+    note = "One network. A distance of 1 moves each weight by 0.1, root mean square"
+    return Chart(data, draw, note, {"rise": "rise in error"}, 2.5, (3, 1), True, "rise in error")

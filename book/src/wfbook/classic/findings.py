@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from wfbook.claims.markup import ranked
+from wfbook.classic import words
 from wfcore.folders import results_folder
 from wfcore.results.statistics import Interval
 from wfcore.results.tables import of_rows
@@ -35,7 +37,7 @@ class Findings:
 
     def text(self, **wanted: Any) -> str:
         """One mean with its margin, for a sentence."""
-        (row,) = self.where(**wanted).rows[list(Interval._fields)].to_numpy()
+        (row,) = self.where(**wanted).rows[list(Interval._fields)].itertuples(index=False)
         return Interval(*row).text(places=None)
 
     def people(self) -> "Findings":
@@ -52,27 +54,31 @@ class Findings:
         theirs = read_table(results_folder() / "reported" / "classic.csv", KEYS | {"mean": float})
         return theirs[theirs["study"].isin(self.rows["study"])]
 
-    def table(
-        self, title: str, by: str | Sequence[str] = "condition", across: str = "measure"
-    ) -> pd.DataFrame:
+    def cells(self, by: Sequence[str] = ("condition",), across: str = "measure") -> pd.DataFrame:
         """A row for each value of `by`. An original author's number follows ours, in brackets."""
-        keys = [by] if isinstance(by, str) else list(by)
         theirs = self.reported().rename(columns={"mean": "theirs"})
         cells: dict[str, dict[str, str]] = {}
-        for row in self.rows.merge(theirs, how="left").itertuples():
-            text = (
-                Interval(row.mean, row.margin, row.seeds).text(places=None)
-                if row.seeds
-                else "never"
-            )
-            text += f" ({row.seeds} seeds)" * (0 < row.seeds < self.record["seeds"])
-            text += f" [{row.theirs:g}]" * (not math.isnan(row.theirs))
-            name = ", ".join(
-                filter(None, (_label(getattr(row, key), len(keys) > 1) for key in keys))
-            )
-            cells.setdefault(name, {})[_label(getattr(row, across), False)] = text
-        return of_rows(cells, title).fillna("")
+        for row in self.rows.merge(theirs, how="left").to_dict("records"):
+            mean = Interval(row["mean"], row["margin"], row["seeds"])
+            text = mean.text(places=None) if mean.seeds else "never"
+            text += f" ({mean.seeds} seeds)" * (0 < mean.seeds < self.record["seeds"])
+            text += f" [{row['theirs']:g}]" * (not math.isnan(row["theirs"]))
+            cells.setdefault(_name(row, by), {})[_name(row, [across])] = text
+        return of_rows(cells, "").fillna("")
+
+    def table(
+        self, title: str, *measures: str, by: Sequence[str] = ("condition",), low: bool = False
+    ) -> pd.DataFrame:
+        """These measures, with the best in the first one on top: the highest, or the `low`est."""
+        shown = self.where(measure=list(measures)).cells(by)
+        columns = [name for name in map(words.measure, measures) if name in shown]
+        first = self.where(measure=measures[0]).rows.to_dict("records")
+        scores = {_name(row, by): -row["mean"] if low else row["mean"] for row in first}
+        return ranked(shown[columns].rename_axis(title), scores)
 
 
-def _label(value: float | str, hide_zero: bool) -> str:
-    return value if isinstance(value, str) else "" if hide_zero and value == 0 else f"{value:g}"
+def _name(row: dict[str, Any], keys: Sequence[str]) -> str:
+    """An x of 0 beside other keys means that the condition has no x."""
+    wording: dict[str, Any] = {"condition": words.condition, "measure": words.measure}
+    wording |= {"group": words.choice, "x": "{:g}".format}
+    return ", ".join(wording[key](row[key]) for key in keys if row[key] or len(keys) == 1)

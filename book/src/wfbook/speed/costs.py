@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from wfbook import names
+from wfbook.claims.markup import ranked
 from wfcore.folders import results_folder, write_atomically
 from wfcore.results.text import as_csv
 
@@ -34,17 +36,11 @@ def ratios(costs: pd.DataFrame) -> pd.DataFrame:
 
 
 def table(costs: pd.DataFrame) -> pd.DataFrame:
-    ours, stated = ratios(costs), in_the_paper()
-
-    def multiple(measure: str) -> list[str]:
-        theirs = stated[measure].map(" (paper: {:.2f})".format)
-        return [f"{value:.2f}{theirs.get(arm, '')}" for arm, value in ours[measure].items()]
-
+    """With the quickest first."""
     columns = {
-        "time (s)": costs["seconds"].map("{:.1f}".format),
-        "times friction's time": multiple("time"),
-        "peak in a step (MB)": (costs["peak_bytes"] / 1e6).map("{:.2f}".format),
-        "times friction's peak": multiple("memory"),
-        "kept (MB)": (costs["kept_bytes"] / 1e6).map("{:.2f}".format),
+        "Time (s)": costs["seconds"].map("{:.1f}".format),
+        "Peak memory in a step (MB)": (costs["peak_bytes"] / 1e6).map("{:.2f}".format),
+        "Kept between tasks (MB)": (costs["kept_bytes"] / 1e6).map("{:.2f}".format),
     }
-    return pd.DataFrame(columns)
+    shown = ranked(pd.DataFrame(columns), -costs["seconds"])
+    return shown.rename(index=names.method).rename_axis("Method")

@@ -68,25 +68,27 @@ def table(timings: pd.DataFrame) -> pd.DataFrame:
         cold = row.peer_seconds / (row.ours_seconds + row.warm_up_seconds)
         rows.append(
             {
-                "case": f"{row.case}, {row.precision}",
-                "against": row.peer,
-                "ours": _duration(row.ours_seconds),
-                "theirs": _duration(row.peer_seconds),
-                "speed": f"{row.speed:.2f}x",
-                "with warm-up": f"{cold:.2f}x" * (row.peer == "Avalanche"),
-                "target": "" if pd.isna(row.target) else f"{row.target:g}x, {verdict}",
+                "Case": f"{row.case}, {row.precision}",
+                "Speed-up": f"{row.speed:.2f}" + f" ({cold:.2f})" * (row.peer == "Avalanche"),
+                "Against": row.peer,
+                "Target": "" if pd.isna(row.target) else f"{row.target:g}, {verdict}",
+                "Our time": _duration(row.ours_seconds),
+                "Their time": _duration(row.peer_seconds),
             }
         )
-    return pd.DataFrame(rows).set_index("case")
+    return pd.DataFrame(rows).set_index("Case")
 
 
 def standing(timings: pd.DataFrame) -> str:
     """A paragraph on the timings of one device."""
     aimed, first = _judged(timings).dropna(subset="target"), timings.iloc[0]
     met = (aimed["speed"] >= aimed["target"]).sum()
+    commit = first.get("commit")
+    code = f"commit {commit[:7]}" if isinstance(commit, str) else "an unrecorded commit"
     sentences = [
-        f"{first['device']}, torch {first['torch']}: {met} of {len(aimed)} targets are met.",
-        f"The longest warm-up took {timings['warm_up_seconds'].max():.0f} s.",
+        f"On {first['device']}, with torch {first['torch']} and at {code},",
+        f"{met} of {len(aimed)} targets are met.",
+        f"The longest compilation took {timings['warm_up_seconds'].max():.0f} s.",
     ]
     sentences += [
         f"With {row.case}, peak memory is {row.memory_growth:.2f} times that of a tenth as many."

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import sympy as sp
 
+from wfbook.theory.typesetting import statement
 from wfbook.theory.vectors import UnprovedError, i, inner, latex, norm2, vanishes
 
 Encoding = Mapping[sp.Expr, sp.Expr]
@@ -29,10 +30,9 @@ class Identity:
 
     def markdown(self) -> str:
         first, *rest = map(latex, self.sides)
-        if len(rest) == 1 and len(first + rest[0]) < 170:
-            return f"$$\n{first} = {rest[0]}\n$$"
-        lines = r" \\ ={}& ".join([first, *rest])
-        return f"$$\n\\begin{{aligned}} & {lines} \\end{{aligned}}\n$$"
+        if len(rest) == 1:
+            return statement(f"{first} = {rest[0]}")
+        return statement(first, *(f"= {side}" for side in rest))
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Hypothesis:
         return {self.name}
 
     def markdown(self) -> str:
-        return f"$$\n{latex(self.left)} \\le {latex(self.right)} \\tag{{{self.name}}}\n$$"
+        return statement(rf"{latex(self.left)} \le {latex(self.right)}", name=self.name)
 
 
 @dataclass(frozen=True)

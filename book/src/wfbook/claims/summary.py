@@ -1,0 +1,93 @@
+"""The paper's six main claims, each with one verdict and its evidence."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from wfbook import names
+from wfbook.claims import paper, sequence_claims
+from wfbook.claims.findings import difference
+from wfbook.claims.sequence_claims import RIVALS
+from wfbook.claims.verdicts import FAILS, HOLDS, overall
+from wfbook.speed import costs
+from wfbook.theory import counterexamples
+from wfcore.results import tables
+from wfcore.results.results import Results
+
+# By claim: the page that has its evidence.
+PAGES = {
+    "It forgets less than Adam": "chapters/setting1.ipynb",
+    "It learns the new task as well": "chapters/setting2.ipynb",
+    "It is comparable to EWC, A-GEM and PNN": "chapters/setting3.ipynb",
+    "It takes less time than they do": "claims.md#time-and-memory",
+    "It takes less memory than they do": "claims.md#time-and-memory",
+    "It converges as proved": "chapters/theory.ipynb",
+}
+Row = tuple[str, str]
+
+
+def _span(values: list[float], places: int = 0) -> str:
+    return " to ".join(dict.fromkeys(f"{v:.{places}f}" for v in (min(values), max(values))))
+
+
+def _two_tasks(experiments: Mapping[str, Results], claim: str, metric: str, words: str) -> Row:
+    closest, written = ([experiments[n + s] for n in paper.SETTINGS] for s in ("", "-as-written"))
+    ours, other = (
+        [c.verdict for r in rs for c in paper.claims(r) if c.text == claim]
+        for rs in (closest, written)
+    )
+    gaps = [abs(difference(results, "friction", "adam", metric).mean) for results in closest]
+    differing = [
+        f"{b} in Setting {n}" for n, (a, b) in enumerate(zip(ours, other, strict=True), 1) if a != b
+    ]
+    aside = f" With Adam at the paper's stated learning rate, this is {names.series(differing)}."
+    return overall(ours), words.format(_span(gaps)) + aside * bool(differing)
+
+
+def _rivals(experiments: Mapping[str, Results]) -> Row:
+    tuned = experiments["setting3"]
+    untuned = sequence_claims.with_untuned_rivals(tuned, experiments["setting3-as-written"])
+    ours, other = ([c.verdict for c in sequence_claims.main_claim(r)] for r in (tuned, untuned))
+    gaps = [difference(tuned, arm, "friction").mean for arm in RIVALS]
+    near = [names.method(a) for a, verdict in zip(RIVALS, other, strict=True) if verdict != FAILS]
+    aside = f" It comes close to {names.series(near)} if that is left untuned." * bool(near)
+    return overall(ours), f"It is {_span(gaps)} points less accurate on ten tasks.{aside}"
+
+
+def _cost(measure: str) -> Row:
+    measured = costs.load()
+    verdicts = [claim.verdict for claim in sequence_claims.cheaper(measured, measure)]
+    ratios = costs.ratios(measured).loc[list(RIVALS), measure]
+    lower = [
+        names.method(a) for a, verdict in zip(RIVALS, verdicts, strict=True) if verdict != HOLDS
+    ]
+    aside = f" {names.series(lower)} takes no more." * bool(lower)
+    return overall(verdicts), f"They take {_span(list(ratios), 1)} times as much.{aside}"
+
+
+def _proof() -> Row:
+    """That a corrected bound holds is checked by the notebook, whose failure stops the build."""
+    regret, _, bound = counterexamples.c2_sums(20)
+    step = next(step for step, total in enumerate(regret, 1) if total > bound)
+    words = f"The paper's bound breaks after {step} steps on a parabola. We prove a weaker one."
+    return overall([HOLDS, FAILS]), words
+
+
+def table(experiments: Mapping[str, Results], *, linked: bool) -> pd.DataFrame:
+    rows = (
+        _two_tasks(
+            experiments, paper.KEEPS_MORE, "task 1", "Accuracy on the old task is {} points higher."
+        ),
+        _two_tasks(
+            experiments, paper.LEARNS_AS_WELL, "task 2", "Accuracy on it is {} points below Adam's."
+        ),
+        _rivals(experiments),
+        _cost("time"),
+        _cost("memory"),
+        _proof(),
+    )
+    claims = [f"[{claim}]({page})" if linked else claim for claim, page in PAGES.items()]
+    cells = [(verdict.replace(" ", "\xa0"), evidence) for verdict, evidence in rows]
+    return tables.of_rows(
+        dict(zip(claims, cells, strict=True)), "The paper's claim", ["Verdict", "What we measured"]
+    )
