@@ -26,6 +26,8 @@ sphinx:
     autodoc_member_order: bysource
     autodoc_typehints: none
     autodoc_preserve_defaults: true
+    copybutton_prompt_is_regexp: true
+    copybutton_prompt_text: '>>> |\.\.\. ?'
     default_role: code
     # The reference links to no other project's manual, since the build is offline.
     nitpick_ignore_regex: [["py:.*", ".*"]]

@@ -32,7 +32,8 @@ def logistic(w: Tensor, mu: float | Tensor) -> Tensor:
     That form is NaN in float32 once mu w passes 88. With s = sigmoid(-mu abs(w)) the same function
     is 4 s (1 - s), which cannot overflow.
 
-    >>> logistic(torch.tensor([0.0, 0.1, -100.0]), mu=20)
+    >>> import torch, wfcore as wf
+    >>> wf.friction.logistic(torch.tensor([0.0, 0.1, -100.0]), mu=20)
     tensor([1.0000, 0.4200, 0.0000])
     """
     z = _minus_mu_abs(w, mu)
@@ -57,7 +58,8 @@ def _by_doubling(z: Tensor) -> Tensor:
 def gaussian(w: Tensor, mu: float | Tensor) -> Tensor:
     """The paper's other curve, g(w) = exp(-mu w^2).
 
-    >>> gaussian(torch.tensor([0.0, 0.1, -100.0]), mu=100)
+    >>> import torch, wfcore as wf
+    >>> wf.friction.gaussian(torch.tensor([0.0, 0.1, -100.0]), mu=100)
     tensor([1.0000, 0.3679, 0.0000])
     """
     return _like(w, (_minus_mu_abs(w, mu) * w.abs()).exp_())
@@ -74,8 +76,9 @@ class WeightFriction(Wrapper):
         mu: the friction of the groups that carry none.
         curve: g, as a function of the weights and mu.
 
+    >>> import torch, wfcore as wf
     >>> w = torch.nn.Parameter(torch.tensor([0.0, 1.0]))
-    >>> optimizer = WeightFriction(torch.optim.SGD([w], lr=0.5), mu=20)
+    >>> optimizer = wf.WeightFriction(torch.optim.SGD([w], lr=0.5), mu=20)
     >>> w.sum().backward()
     >>> optimizer.step()
     >>> w.data

@@ -100,8 +100,9 @@ class Task:
     memory once. The task keeps its own copy. Each run holds out its own validation examples
     from `train`.
 
+    >>> import numpy as np, wfcore as wf
     >>> pair = np.zeros((4, 3)), [0, 1, 1, 0]
-    >>> Task("mine", train=pair, test=pair).train.inputs.shape
+    >>> wf.Task("mine", train=pair, test=pair).train.inputs.shape
     torch.Size([4, 3])
     """
 

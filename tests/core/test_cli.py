@@ -8,7 +8,7 @@ from toys import TINY
 from wfcore import Friction, Results, cli
 from wfcore.results import store
 
-SMALL = [f"--{name}={value}" for name, value in TINY.items()]
+SMALL = [f"--{name}={value}" for name, value in (TINY | {"seeds": 2}).items()]
 
 
 @pytest.fixture

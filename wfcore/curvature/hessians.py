@@ -101,8 +101,9 @@ def hessian(model: nn.Module, inputs: Tensor, form: str = "full", **keywords: An
         form: "full" or "products", which are exact, or "diagonal" or "kronecker".
         **keywords: passed to the model.
 
-    >>> line = nn.Linear(1, 1)
-    >>> hessian(line, torch.tensor([[1.0], [3.0]])).values
+    >>> import torch, wfcore as wf
+    >>> line = torch.nn.Linear(1, 1)
+    >>> wf.curvature.hessian(line, torch.tensor([[1.0], [3.0]])).values
     tensor([[5., 2.],
             [2., 1.]])
     """

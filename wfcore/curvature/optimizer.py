@@ -34,9 +34,11 @@ class CurvatureFriction(Wrapper):
 
     This layer has only seen its first input vary, so it learns through its second:
 
-    >>> layer = nn.Linear(2, 1, bias=False)
-    >>> _ = nn.init.zeros_(layer.weight)
-    >>> optimizer = CurvatureFriction(torch.optim.SGD(layer.parameters(), lr=1), layer, mu=9)
+    >>> import torch, wfcore as wf
+    >>> layer = torch.nn.Linear(2, 1, bias=False)
+    >>> _ = torch.nn.init.zeros_(layer.weight)
+    >>> sgd = torch.optim.SGD(layer.parameters(), lr=1)
+    >>> optimizer = wf.CurvatureFriction(sgd, layer, mu=9)
     >>> optimizer.consolidate(torch.tensor([[1.0, 0.0], [-1.0, 0.0]]), noise="real")
     >>> layer(torch.ones(2)).backward()
     >>> optimizer.step()

@@ -19,7 +19,8 @@ def run(experiment: str, *, keep_weights: bool = False, **parameters: Any) -> Re
     "Parameters" in the reference. `arms` may mix built-in names with your own `Arm` objects.
     With `keep_weights`, `results.weights[arm][seed]` is each reported run's final state dict.
 
-    >>> run("setting1", preset="published", arms="sgd, friction").arms
+    >>> import wfcore as wf
+    >>> wf.run("setting1", preset="published", arms="sgd, friction").arms
     ['sgd', 'friction']
     """
     chosen, settings = catalogue.experiment(experiment), Settings.read(parameters)

@@ -84,7 +84,8 @@ class Method:
     On the fast paths a `float` field arrives as a tensor with one element, so that one compiled
     step serves a whole grid.
 
-    >>> class Anchor(Method):
+    >>> import wfcore as wf
+    >>> class Anchor(wf.Method):
     ...     strength: float = 1.0
     ...
     ...     def loss(self, step, loss):

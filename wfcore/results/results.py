@@ -261,7 +261,8 @@ def _intervals(per_seed: pd.DataFrame, centre: str) -> pd.DataFrame:
 def published(experiment: str) -> Results:
     """The runs that the book shows. Nothing is trained.
 
-    >>> published("setting3").per_seed("friction").index.tolist()
+    >>> import wfcore as wf
+    >>> wf.published("setting3").per_seed("friction").index.tolist()
     [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
     """
     return Results.load(results_folder(), experiment)

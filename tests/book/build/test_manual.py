@@ -1,7 +1,9 @@
 """Each block of code in the README and the book works alone, and the reference is whole."""
 
 import dataclasses
+import doctest
 import json
+import operator
 import re
 import shlex
 from pathlib import Path
@@ -50,6 +52,14 @@ def test_a_python_block_runs_alone(name, tmp_path, monkeypatch, capsys):
     assert all(float(accuracy) > 0.5 for accuracy in re.findall(r"MNIST (0\.\d+)\n", printed))
     for written in re.findall(r'\.(?:plot|to_latex)\("(.*?)"', block):
         assert (tmp_path / written).stat().st_size > 0
+
+
+def test_each_example_in_the_reference_runs_alone():
+    runner, parser = doctest.DocTestRunner(), doctest.DocTestParser()
+    for name in re.findall(r"\.\. auto\w+:: wfcore\.([\w.]+)", TEXTS["api.md"]):
+        text = operator.attrgetter(name)(wf).__doc__ or ""
+        runner.run(parser.get_doctest(text, {"__name__": "__main__"}, name, None, None))
+    assert (runner.failures, runner.tries > 20) == (0, True)
 
 
 def planned(line):

@@ -3,6 +3,7 @@
 import functools
 import re
 import threading
+import unicodedata
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urldefrag
@@ -144,9 +145,13 @@ def test_a_search_finds_the_glossary_and_opens_it_highlighted(browser, served, w
 def test_the_pdf_has_every_chapter_where_its_contents_say():
     if not (HTML / pdf.NAME).exists():
         pytest.skip("`make pdf` has not been run")
-    pages = [" ".join(page.extract_text().split()) for page in PdfReader(HTML / pdf.NAME).pages]
+
+    def letters(text):
+        return "".join(unicodedata.normalize("NFKC", text).split())
+
+    pages = [letters(page.extract_text()) for page in PdfReader(HTML / pdf.NAME).pages]
     for name in PAGES:
-        title = re.search("<h1>(.*?)<a", source(f"{name}.html").decode())[1]
-        number = int(re.findall(rf"{re.escape(title)} (\d+)", pages[0])[-1])
+        title = letters(re.search("<h1>(.*?)<a", source(f"{name}.html").decode())[1])
+        number = int(re.findall(rf"{re.escape(title)}(\d+)", pages[0])[-1])
         assert title in pages[number - 1]
     assert pdf.NAME.encode() in source("index.html")

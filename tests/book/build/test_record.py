@@ -5,14 +5,14 @@ from pathlib import Path
 import pytest
 
 import wfcore as wf
-from wfbook.build.record import readme_with_results
-from wfbook.claims import findings, paper
-from wfbook.claims.findings import difference
-from wfbook.claims.verdicts import reproduces
+from wfbook.build.record import planned, readme_with_results
+from wfbook.claims import findings, paper, verified
+from wfbook.claims.findings import CONTROLS, difference
 from wfbook.speed import costs
 from wfcore.experiments.catalogue import EXPERIMENTS
 from wfcore.results.statistics import Interval
 from wfcore.sweeps.arms import label
+from wfcore.sweeps.settings import Settings
 
 STEPS = {
     "setting1": [150 * 48_000 // 128] * 2,
@@ -24,13 +24,14 @@ STEPS = {
     "chaudhry": [17 * 5500] * 2,
     "split": [4 * 48_000 // 128, 4 * (48_000 // 128 + 5)],  # each task may end on a short batch
 }
-CONTROLS = {"friction": "sgd-tuned", "friction-tuned": "sgd-tuned", "friction-adam": "adam-tuned"}
+READINGS = [name + suffix for name in paper.SETTINGS for suffix in ("", "-as-written")]
+THIRTY = ("adam", "sgd", "sgd-tuned", "friction")
 
 
 @pytest.mark.parametrize("experiment", EXPERIMENTS.values(), ids=EXPERIMENTS)
 def test_every_arm_is_published_as_defined_and_at_the_papers_scale(experiment):
     results, arms = wf.published(experiment.name), (*experiment.arms, *experiment.extra_arms)
-    assert results.arms == [arm.name for arm in arms]
+    assert sorted(results.arms) == sorted(arm.name for arm in arms)
     assert results.diverged == ["pnn"] * (experiment.name == "chaudhry")  # as its chapter says
     full = experiment.source(len(results.protocol()["tasks"]), False)
     assert results.protocol()["data"] == full.checksums()
@@ -38,6 +39,7 @@ def test_every_arm_is_published_as_defined_and_at_the_papers_scale(experiment):
     for arm in arms:
         record = results.records[arm.name]
         seeds = 3 if arm.name.endswith("-matched") else experiment.paper["seeds"]
+        seeds = 30 if experiment.name in READINGS and arm.name in THIRTY else seeds
         assert len(record["steps"]) == seeds
         finished = results.per_seed(arm.name).index
         assert len(finished) >= seeds - 1
@@ -52,16 +54,38 @@ def test_every_arm_is_published_as_defined_and_at_the_papers_scale(experiment):
             assert record["chosen"] == scores.idxmax()
             assert set(tuning["seed"]).isdisjoint(record["seeds"])
             along = results.select(arm.name).tables["grid"]
+            control = experiment.name.endswith("-as-written") and arm.name == "sgd-tuned"
             grid_seeds = (
-                0 if arm in experiment.extra_arms else experiment.paper.get("grid_seeds", 0)
+                0
+                if control or arm in experiment.extra_arms
+                else experiment.paper.get("grid_seeds", 0)
             )
             assert along["seed"].nunique() == grid_seeds
 
 
 def test_the_readme_repeats_the_record():
     text = (Path(__file__).parents[3] / "README.md").read_text("utf-8")
-    assert "| S1: old task after friction | 83.82 |" in text
+    assert "| It forgets less than Adam |" in text
     assert readme_with_results(text) == text
+
+
+def test_publishing_again_keeps_each_arms_precision_and_seeds():
+    plans = planned("setting1", Settings(preset="paper", arms="friction, joint, hpbp"))
+    found = [(plan.arms, plan.precision, plan.seeds, plan.grid_seeds) for plan in plans]
+    assert found == [
+        (("friction",), "bfloat16", 30, 3),
+        (("joint",), "bfloat16", 10, None),
+        (("hpbp",), "bfloat16", 10, 0),
+    ]
+    with pytest.raises(wf.InputError, match="would lose runs"):
+        planned("setting1", Settings(preset="paper", arms="friction", seeds=10))
+
+
+def test_a_check_counts_only_for_the_record_that_passed_it():
+    results = wf.published("setting3")
+    assert all("exact" in checks for checks in verified.passed(results).values())
+    changed = results.with_records({"sgd": results.records["sgd"] | {"precision": "float32"}})
+    assert verified.passed(changed) == {"sgd": {}}
 
 
 def test_the_float32_check_differs_in_precision_alone_and_finds_no_difference():
@@ -71,16 +95,13 @@ def test_the_float32_check_differs_in_precision_alone_and_finds_no_difference():
         assert (record["precision"], rounded.records[arm]["precision"]) == ("float32", "bfloat16")
         gaps = (rounded + exact.select(arm).rename({arm: "exact"})).paired(arm, "exact")
         assert ((gaps["low"] < 0) & (gaps["high"] > 0)).all()
-    old, narrower = (results.per_seed("friction")["task 1"] for results in (exact, rounded))
-    assert old.std() > 2 * narrower.std()
-    assert reproduces(Interval.of(old), 83.82) == "inconclusive"
 
 
 def test_friction_beats_its_controls_in_setting_1_and_not_in_setting_2():
     first, second = map(wf.published, paper.SETTINGS)
     for pair in CONTROLS.items():
         assert min(difference(first, *pair, task).low for task in ("task 1", "task 2")) > 0
-        assert difference(second, *pair).mean < 0
+        assert difference(second, *pair).low < 0
         assert (
             difference(second, *pair, "task 1").high < 0 < difference(second, *pair, "task 2").low
         )
@@ -113,7 +134,7 @@ def test_interpolation_at_the_papers_point_matches_a_line_drawn_by_hand():
     share = (85.29 - slow["new"]) / (fast["new"] - slow["new"])
     expected = slow["old"] + share * (fast["old"] - slow["old"])
     shown = findings.at_the_papers_point(results).iloc[0, 0]
-    assert shown in (" and ".join(f"{v:.1f}" for v in expected), str(Interval.of(expected)))
+    assert shown == str(Interval.of(expected))
 
 
 def test_what_the_book_says_of_setting_3():

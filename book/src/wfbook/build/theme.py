@@ -1,5 +1,6 @@
 """A Sphinx extension that makes the stock theme work offline, and its buttons lead somewhere."""
 
+import re
 from typing import Any
 
 
@@ -27,7 +28,18 @@ def _bundled_mathjax(app: Any) -> None:
     app.config.mathjax_path = app.config.mathjax_path.replace("tex-chtml", "tex-svg-full")
 
 
+def _plain_defaults(*arguments: Any) -> tuple[str, Any] | None:
+    """A dataclass's signature shows a default class or function by its name."""
+    *_, signature, returned = arguments
+    if signature is None:
+        return None
+    named = re.sub(r"<(?:class '[\w.]*\.|function )(\w+)[^>]*>", r"\1", signature)
+    return named.replace("<factory>", "{}"), returned
+
+
 def setup(app: Any) -> dict[str, bool]:
+    app.setup_extension("sphinx.ext.autodoc")
+    app.connect("autodoc-process-signature", _plain_defaults)
     app.connect("builder-inited", _bundled_mathjax, priority=900)
     app.connect("html-page-context", _without_thebe, priority=900)
     app.connect("html-page-context", _to_the_notebooks, priority=900)

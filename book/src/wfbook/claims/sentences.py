@@ -45,11 +45,13 @@ def answer(results: Results, arm: str = "friction", rivals: Iterable[str] = RIVA
         ending = ending if len(tasks) == 2 else f"{average}% over the {len(tasks)} tasks"
         sentences.append(f"With {name}, the network ends with a test accuracy of {ending}.")
         if places := _places(results, arm, (a for a in rivals if a in arms and a != arm)):
-            sentences.append(f"Its average over the tasks is {places}.")
+            sentences.append(
+                f"{'Its average over both' if len(tasks) == 2 else 'That'} is {places}."
+            )
         sentences.append(
             f"Each ± is a 95% confidence interval over {len(seeds)} random seeds."
             * (len(seeds) > 1)
         )
     if results.diverged:
         sentences.append(f"**{results.divergence_message()}**")
-    return scale(results) + " ".join(sentences)
+    return scale(results) + tables.unbroken(" ".join(sentences))

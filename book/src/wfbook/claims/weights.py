@@ -70,7 +70,7 @@ def table_one(results: Results, curve: Curve) -> pd.DataFrame:
         g_low, g_high = curve(np.array([low, min(high, 1e30)]))
         share = inside["count"].sum() / bins["count"].sum()
         rows[name] = row | {
-            "g(w)": f"{g_low:.2f} to {g_high:.2f}",
+            "g(w)": f"{g_low:.2f}\xa0to\xa0{g_high:.2f}",
             "Share of weights": f"{share:.0%}",
         }
     return tables.of_rows(rows, "Size of weight")

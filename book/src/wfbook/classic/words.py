@@ -26,7 +26,7 @@ CONDITIONS = {
     r"(\d+) patterns, (.*)": r"\1 pseudopatterns, \2",
     "no reverberation": "Plain noise",
     "5 reverberations": "Reverberated noise",
-    "a tuned rate": "Tuned learning rate",
+    "a tuned rate": "Tuned backpropagation",
     "input coding": "Other input code",
     "sharpening": "Node sharpening",
     "pseudo-recurrent": "Pseudo-recurrent network",
@@ -55,7 +55,7 @@ MEASURES = {
     "after the second list": "First list at the end (%)",
     "old error": "Error on the old set",
     "new error": "Error on the new set",
-    "minus plain": "Change from plain backpropagation",
+    "minus plain": "Change from plain training",
     "held-out right": "Held-out patterns correct (%)",
 }
 # The tuned parameter of each remedy on the common task.
