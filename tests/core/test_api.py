@@ -20,7 +20,7 @@ class Mine(wf.Method):
 
 def test_a_follow_up_authors_script(tmp_path):
     mine = wf.Arm("mine", Mine, optimizer="sgd", grid={"strength": [0.1, 1, 10]})
-    ours = wf.run("setting1", arms=[mine], preset="quick", **TINY)
+    ours = wf.run("setting1", arms=[mine], preset="quick", seeds=2, **TINY)
 
     results = ours + wf.published("setting1")
     with pytest.raises(wf.InputError, match="different protocols"):
@@ -28,7 +28,7 @@ def test_a_follow_up_authors_script(tmp_path):
     results.to_latex(tmp_path / "table.tex")
     assert "mine & a sample, not the paper's scale" in (tmp_path / "table.tex").read_text()
 
-    results = ours + wf.run("setting1", arms=["friction"], preset="quick", **TINY)
+    results = ours + wf.run("setting1", arms=["friction"], preset="quick", seeds=2, **TINY)
     paired = results.paired("mine", "friction")
     gaps = results.per_seed("mine")["average"] - results.per_seed("friction")["average"]
     assert paired.loc["average", ["difference", "seeds"]].tolist() == pytest.approx(

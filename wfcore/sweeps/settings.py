@@ -119,5 +119,5 @@ class Settings(Options):
         "the widths of the hidden layers", _list_of(partial(count, most=8192))
     )
     tasks: int | None = _parameter(
-        "how many permuted tasks", partial(count, least=2, most=MAX_TASKS)
+        "how many tasks, if they are permuted", partial(count, least=2, most=MAX_TASKS)
     )

@@ -3,8 +3,9 @@
 import pytest
 
 from wfbook.classic import studies
-from wfbook.classic.findings import read_table
+from wfbook.classic.findings import COLUMNS
 from wfcore import InputError
+from wfcore.results.text import read_table
 
 
 def published(notebook, study, measure, **wanted):
@@ -18,7 +19,7 @@ def test_a_fresh_run_gives_the_published_numbers_and_survives_storage(monkeypatc
     fresh = studies.run(" Interference", Preset="PAPER", seeds="50")
     studies.save(fresh, tmp_path)
     stored = studies.run("interference", preset="published").where("addition").rows
-    for rows in (fresh.rows, read_table(tmp_path / "interference.csv")):
+    for rows in (fresh.rows, read_table(tmp_path / "interference.csv", COLUMNS)):
         assert rows["condition"].tolist() == stored["condition"].tolist()
         # On another processor, rounding may change a few answers.
         allowed = stored["margin"] + stored["measure"].map({"error": 1e-5}).fillna(0.5)

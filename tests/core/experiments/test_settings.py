@@ -80,7 +80,7 @@ def test_an_unknown_experiment_names_the_nearest():
     ("tasks", "model", "message"),
     [
         (toy_tasks(), smooth_net(), "not an instance"),
-        (toy_tasks(), lambda: nn.Linear(5, 3), "cannot take the inputs of task 'toy 0'"),
+        (toy_tasks(), lambda: nn.Linear(5, 3), "fails on task 'toy 0', whose inputs"),
         (toy_tasks(), lambda: nn.Linear(6, 2), "labels up to 2"),
         (toy_tasks()[:1] * 2, smooth_net, "its own name"),
         ([(1, 2)], smooth_net, "wfcore.Task"),

@@ -125,7 +125,9 @@ def test_it_trains_an_awkward_model_or_refuses_it_beforehand(method):
     assert not outcome.diverged
     assert all(torch.equal(outcome.weights[k], start[k]) for k in ("unused", "layers.0.bias"))
     # Only the training batches count: no reference, Fisher or evaluation pass.
-    assert outcome.weights["layers.1.num_batches_tracked"] == outcome.steps
+    held_after_the_first_task = isinstance(method, CurvatureFriction)
+    counted = outcome.steps // 3 if held_after_the_first_task else outcome.steps
+    assert outcome.weights["layers.1.num_batches_tracked"] == counted
 
 
 @every_method

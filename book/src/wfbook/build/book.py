@@ -18,10 +18,9 @@ from wfbook.charts import files
 from wfcore.checks import InputError
 
 
-def execute(notebook: Path, output: Path, figures: Path) -> None:
+def execute(notebook: Path, output: Path) -> None:
     """Run a notebook as the book shows it: from the published record, if it has presets."""
     print(f"Running notebooks/{notebook.name}", flush=True)
-    os.environ[FIGURES] = str(figures)
     has_presets = "preset" in papermill.inspect_notebook(str(notebook))
     parameters = {"preset": "published"} if has_presets else {}
     executed = papermill.execute_notebook(str(notebook), None, parameters, progress_bar=False)
@@ -52,10 +51,12 @@ def build(root: Path) -> Path:
     site = book / "_build" / "html"
     for created in (book / "chapters", book / "generated", site / "figures"):
         created.mkdir(parents=True)
-    jobs = (
-        joblib.delayed(execute)(n, book / "chapters" / n.name, site / "figures") for n in notebooks
-    )
-    joblib.Parallel(n_jobs=min(4, joblib.cpu_count()), prefer="threads")(jobs)
+    jobs = (joblib.delayed(execute)(path, book / "chapters" / path.name) for path in notebooks)
+    os.environ[FIGURES] = str(site / "figures")  # for the kernels, each a process of its own
+    try:
+        joblib.Parallel(n_jobs=min(4, joblib.cpu_count()), prefer="threads")(jobs)
+    finally:
+        del os.environ[FIGURES]
 
     config, shown = address.configuration(root), {}
     for name, figure in pages.FIGURES.items():

@@ -55,7 +55,7 @@ class Chart:
                 unused.set_axis_off()
             if self.colour_bar:
                 shades = [*axes[0].images, *axes[0].collections][0]
-                bar = {"location": "bottom", "aspect": 30, "shrink": 0.8, "pad": 0.02}
+                bar: Any = {"location": "bottom", "aspect": 30, "shrink": 0.8, "pad": 0.02}
                 figure.colorbar(shades, ax=axes, label=self.colour_bar, format="{x:.3g}", **bar)
             figure.supxlabel(text("\n".join(note)), x=0.005, ha="left", size=8, color="0.35")
             labels.arrange(figure, axes)

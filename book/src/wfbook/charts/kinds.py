@@ -1,7 +1,7 @@
 """Curves, bars, points and heat maps, from tables with a `panel` and, except maps, a `series`."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ MAX_CURVES = 6
 INK, FAINT = "#222222", "#B5B5B5"
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)))
 MARKERS = "osD^v"
-Rows = pd.DataFrame | Iterable[dict[str, Any]]
+Rows: TypeAlias = pd.DataFrame | Iterable[dict[str, Any]]
 
 
 def _coloured(rows: Rows, **defaults: Any) -> pd.DataFrame:
@@ -146,7 +146,7 @@ def grids(rows: Rows, value: str, note: str) -> Chart:
             words = "diverged" if np.isnan(row.value) else f"{row.value:.1f}"
             axis.text(left + 0.5, bottom + 0.5, words, ha="center", va="center", size=8)
             if row.chosen:
-                frame = {"fill": False, "ec": INK, "lw": 1.5, "clip_on": False}
+                frame: Any = {"fill": False, "ec": INK, "lw": 1.5, "clip_on": False}
                 axis.add_patch(Rectangle((left, bottom), 1, 1, **frame))
         axis.set_xticks(np.arange(len(xs)) + 0.5, xs)
         axis.set_yticks(np.arange(len(ys)) + 0.5, ys)

@@ -13,7 +13,7 @@ from wfcore.results.style import text
 
 AT_THE_END, BESIDE = "label-at-the-end", "label-beside"
 # In points. Nearer places are tried first.
-DISTANCES = (6, 16, 30, 48)
+DISTANCES = (6, 16, 30, 48, 70, 100)
 DIRECTIONS = ((1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1))
 FAR = 10
 
@@ -50,7 +50,8 @@ def arrange(figure: Any, axes: Sequence[Any]) -> None:
         figure.set_layout_engine("none")
     for axis in axes:
         _spread(axis, [label for label in axis.texts if label.get_label() == AT_THE_END])
-        _place(axis, [label for label in axis.texts if label.get_label() == BESIDE])
+        if free := [label for label in axis.texts if label.get_label() == BESIDE]:
+            _place(axis, free)
 
 
 def _box(label: Any) -> Bbox:
@@ -83,7 +84,8 @@ def _ink(axis: Any) -> np.ndarray:
 
 
 def _place(axis: Any, labels: list[Any]) -> None:
-    ink, taken = _ink(axis) if labels else None, []
+    ink = _ink(axis)
+    taken: list[Bbox] = []
 
     def move(label: Any, distance: int, direction: tuple[int, int]) -> Bbox:
         across, up = direction

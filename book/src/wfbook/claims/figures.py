@@ -83,7 +83,8 @@ def through_training(results: Results) -> Chart:
     curves, first = metrics.finished(results.tables["curves"]), results.protocol()["epochs"][0]
     start = curves[(curves["after_task"] == 1) & (curves["epoch"] == first)]
     curves = pd.concat([start.assign(epoch=0), curves[curves["after_task"] == 2]])
-    titles, rows = _tasks(results), []
+    titles = _tasks(results)
+    rows: list[Row] = []
     for (task, arm), runs in curves.groupby(["task", "arm"], sort=False):
         rows += curve(titles[task], arm, runs.pivot(index="seed", columns="epoch", values="test"))
     return kinds.curves(rows, "epochs on the new task", ACCURACY, note(results), ylim=(0, 100))

@@ -1,5 +1,6 @@
 """Tables of what an experiment shows, worked out from its results."""
 
+import dataclasses
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 
@@ -12,6 +13,7 @@ from wfbook.claims.markup import ranked
 from wfcore.results import metrics, tables
 from wfcore.results.results import Results
 from wfcore.results.statistics import Interval
+from wfcore.sweeps.settings import Settings
 
 TWO_TASKS = {"average": "Average", "task 1": "Old task", "task 2": "New task"}
 SEQUENCE = {"average": "Average", "learning": "When just learned", "forgetting": "Forgetting"}
@@ -56,7 +58,7 @@ def resolved(results: Results) -> pd.DataFrame:
         "preset": each(record["preset"] for record in records),
         "arms": each(results.arms),
         "mu": each(f"{mu:g}" for mu in sorted(mus)),
-        "seeds": each(len(record["seeds"]) for record in records),
+        "seeds": each(len(record["seeds"]) for record in records).replace(", ", " or "),
         "grid_seeds": str(grid["seed"].nunique()),
         "tasks": str(len(epochs)),
         "epochs": each(epochs) if len(set(epochs)) == 1 else ", ".join(map(str, epochs)),
@@ -67,7 +69,9 @@ def resolved(results: Results) -> pd.DataFrame:
         "precision": each(record["precision"] for record in records),
         "path": each(path for record in records for path in record["paths"]),
     }
-    return tables.of_rows({k: {"Value": v} for k, v in rows.items() if v}, "Parameter")
+    meanings = {field.name: field.metadata["help"] for field in dataclasses.fields(Settings)}
+    cells = {name: (value, meanings[name]) for name, value in rows.items() if value}
+    return tables.of_rows(cells, "Parameter", ["Value", "Meaning"])
 
 
 def differences(results: Results, pairs: dict[str, tuple[str, str]], title: str) -> pd.DataFrame:
@@ -80,10 +84,16 @@ def differences(results: Results, pairs: dict[str, tuple[str, str]], title: str)
 
 def gain_in_steps(results: Results) -> pd.DataFrame:
     """Friction's gain over Adam, split into paired steps that add up to it."""
-    words = ("Use SGD in place of Adam", "Tune its learning rate", "Use weight friction instead")
+    words = (
+        "Use SGD in place of Adam",
+        "Tune its learning rate",
+        "Use friction in place of that tuning",
+    )
     ladder = pairwise(("adam", "sgd", "sgd-tuned", "friction"))
     pairs = {change: (b, a) for change, (a, b) in zip(words, ladder, strict=True)}
-    return differences(results, pairs | {"All three together": ("friction", "adam")}, "Change")
+    return differences(
+        results, pairs | {"In all, from Adam to friction": ("friction", "adam")}, "Change"
+    )
 
 
 def like_for_like(results: Results) -> pd.DataFrame:
@@ -147,5 +157,5 @@ def at_the_papers_point(results: Results) -> pd.DataFrame:
             kept = None if np.isnan(found).any() else Interval.of(found)
             rows[name] = (str(kept or "never reaches that point"), str(len(found)))
             scores[name] = kept.mean if kept else np.nan
-    columns = [f"Old task, when the new is at {new:g}% (the paper has {old:g}%)", "Seeds"]
+    columns = [f"Old task (the paper keeps {old:g}%)", "Seeds"]
     return ranked(tables.of_rows(rows, "Method", columns), scores)

@@ -61,8 +61,8 @@ def against_cost(results: Results, costs: pd.DataFrame) -> Chart:
             rows.append(
                 {"panel": title, "series": names.method(arm), "x": x, "y": y, "y_margin": margin}
             )
-    x, y = "cost, as a multiple of weight friction's", "final average accuracy (%)"
-    return kinds.points(rows, x, y, f"{note(results)}; costs from one run", xscale="log")
+    axes = "cost, as a multiple of weight friction's", "final average accuracy (%)"
+    return kinds.points(rows, *axes, f"{note(results)}; costs from one run", xscale="log")
 
 
 def final_averages(parts: Mapping[str, Results]) -> Chart:

@@ -23,6 +23,7 @@ PAGES = {
     "It takes less memory than they do": "claims.md#time-and-memory",
     "It converges as proved": "chapters/theory.ipynb",
 }
+PAPERS_NAMES = dict(zip(RIVALS, ("EWC", "A-GEM", "PNN"), strict=True))
 Row = tuple[str, str]
 
 
@@ -37,11 +38,11 @@ def _two_tasks(experiments: Mapping[str, Results], claim: str, metric: str, word
         for rs in (closest, written)
     )
     gaps = [abs(difference(results, "friction", "adam", metric).mean) for results in closest]
-    differing = [
-        f"{b} in Setting {n}" for n, (a, b) in enumerate(zip(ours, other, strict=True), 1) if a != b
-    ]
-    aside = f" With Adam at the paper's stated learning rate, this is {names.series(differing)}."
-    return overall(ours), words.format(_span(gaps)) + aside * bool(differing)
+    differing = [b for a, b in zip(ours, other, strict=True) if a != b]
+    count = "each" if differing[1:] else "one"
+    aside = f" At the paper's stated learning rate, {count} of two tests is "
+    aside = aside + " or ".join(sorted(set(differing))) + "." if differing else ""
+    return overall(ours), words.format(_span(gaps)) + aside
 
 
 def _rivals(experiments: Mapping[str, Results]) -> Row:
@@ -49,8 +50,8 @@ def _rivals(experiments: Mapping[str, Results]) -> Row:
     untuned = sequence_claims.with_untuned_rivals(tuned, experiments["setting3-as-written"])
     ours, other = ([c.verdict for c in sequence_claims.main_claim(r)] for r in (tuned, untuned))
     gaps = [difference(tuned, arm, "friction").mean for arm in RIVALS]
-    near = [names.method(a) for a, verdict in zip(RIVALS, other, strict=True) if verdict != FAILS]
-    aside = f" It comes close to {names.series(near)} if that is left untuned." * bool(near)
+    near = [PAPERS_NAMES[a] for a, verdict in zip(RIVALS, other, strict=True) if verdict != FAILS]
+    aside = f" It comes close to {names.series(near)} if that rival is left untuned." * bool(near)
     return overall(ours), f"It is {_span(gaps)} points less accurate on ten tasks.{aside}"
 
 
@@ -58,18 +59,17 @@ def _cost(measure: str) -> Row:
     measured = costs.load()
     verdicts = [claim.verdict for claim in sequence_claims.cheaper(measured, measure)]
     ratios = costs.ratios(measured).loc[list(RIVALS), measure]
-    lower = [
-        names.method(a) for a, verdict in zip(RIVALS, verdicts, strict=True) if verdict != HOLDS
-    ]
-    aside = f" {names.series(lower)} takes no more." * bool(lower)
-    return overall(verdicts), f"They take {_span(list(ratios), 1)} times as much.{aside}"
+    if set(verdicts) == {HOLDS}:
+        return overall(verdicts), f"They take {_span(list(ratios), 1)} times as much {measure}."
+    each = [f"{PAPERS_NAMES[arm]} {ratio:.1f}" for arm, ratio in ratios.items()]
+    return overall(verdicts), f"As multiples of friction's {measure}: {', '.join(each)}."
 
 
 def _proof() -> Row:
     """That a corrected bound holds is checked by the notebook, whose failure stops the build."""
-    regret, _, bound = counterexamples.c2_sums(20)
-    step = next(step for step, total in enumerate(regret, 1) if total > bound)
-    words = f"The paper's bound breaks after {step} steps on a parabola. We prove a weaker one."
+    _, shifted, bound = counterexamples.c2_sums(20)
+    step = next(step for step, total in enumerate(shifted, 1) if total > bound)
+    words = f"On a parabola, the paper's bound is broken by step {step}. We prove a weaker one."
     return overall([HOLDS, FAILS]), words
 
 

@@ -1,6 +1,7 @@
 """The friction curves against real weights: how large they are, and how far they move."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,7 @@ def movement(results: Results) -> Chart:
                 {"series": names.method(arm), "x": (low * high) ** 0.5, "y": y, "margin": margin}
             )
     note = f"Means of {bins['seed'].nunique()} seeds with 95% intervals"
-    scales = {"xscale": "log", "yscale": "log", "ylim": (1e-6, 0.1)}
+    scales: dict[str, Any] = {"xscale": "log", "yscale": "log", "ylim": (1e-6, 0.1)}
     return kinds.curves(rows, SIZE, "distance moved in the second task", note, **scales)
 
 

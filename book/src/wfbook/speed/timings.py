@@ -91,7 +91,8 @@ def standing(timings: pd.DataFrame) -> str:
         f"The longest compilation took {timings['warm_up_seconds'].max():.0f} s.",
     ]
     sentences += [
-        f"With {row.case}, peak memory is {row.memory_growth:.2f} times that of a tenth as many."
+        f"Going to {row.case} from a tenth of that multiplies the peak memory "
+        f"by {row.memory_growth:.2f}."
         for row in timings.dropna(subset="memory_growth").itertuples()
     ]
     return " ".join(sentences)

@@ -36,7 +36,7 @@ class Violation:
         value, bound = (
             sp.latex(x) if exact else f"{middle(x):.5f}" for x in (self.value, self.bound)
         )
-        how = "Exact arithmetic" if exact else f"Enclosed to within {middle(self.value.delta):.0e}"
+        how = "Exact arithmetic" if exact else "Interval arithmetic, which bounds all rounding"
         relation = "=" if exact else r"\approx"
         return f"$$\n{self.quantity} {relation} {value} > {bound}\n$$\n\n<small>✓ {how}.</small>"
 

@@ -18,7 +18,7 @@ BOUNDS = {
     "printed, g at the start": "The paper's, with g at the start",
     "printed, least g on the way": "The paper's, with the least g on the way",
     "corrected": "Ours, on regret alone",
-    "corrected, with the distance": "Ours, on regret and distance",
+    "corrected, with the distance": "Ours, with the distance term too",
 }
 
 
@@ -30,7 +30,7 @@ def crossing(regret: Sequence[float], shifted: Sequence[float], bound: float) ->
     steps = pd.RangeIndex(1, len(regret) + 1)
     lines = [
         _line("Regret", pd.Series(regret, steps), FRICTION),
-        _line("Regret, without the first step", pd.Series(shifted, steps), FRICTION),
+        _line("Shifted sum, from the second step", pd.Series(shifted, steps), FRICTION),
         _line("The paper's bound", pd.Series(bound, steps), kinds.INK),
     ]
     note = "Counterexample C2, computed in interval arithmetic"
