@@ -39,9 +39,9 @@ def read_cells(path: Path) -> pd.DataFrame:
         raise InputError(
             f"{path} cannot be read as comma-separated UTF-8: {str(error).strip()}. {MEND}"
         ) from error
-    cells = cells.fillna("").set_axis(range(2, len(cells) + 2))
+    cells = cells.fillna("").map(str.lstrip).set_axis(range(2, len(cells) + 2))
     unused = cells.columns.astype(str).str.startswith("Unnamed") & (cells == "").all()
-    return cells.loc[(cells != "").any(axis=1), ~unused].rename(columns=str.strip)
+    return cells.loc[(cells != "").any(axis=1), ~unused].rename(columns=lambda c: c.strip().lower())
 
 
 def read_table(path: Path, types: Mapping[str, Any]) -> pd.DataFrame:
@@ -63,6 +63,8 @@ def read_table(path: Path, types: Mapping[str, Any]) -> pd.DataFrame:
             raise InputError(f"{path}, line {line}: {column} {found}. {MEND}")
         # Python's parser gives back the very float that was written. pandas' default does not.
         cells[column] = text.map(lambda cell: float(cell or "nan"))
+    if "status" in types:
+        cells["status"] = cells["status"].str.strip()
     if "arm" in types:
         cells["arm"] = cells["arm"].str.removeprefix("'")
     return cells[list(types)].astype(types)

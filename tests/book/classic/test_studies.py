@@ -18,8 +18,8 @@ def test_a_fresh_run_gives_the_published_numbers_and_survives_storage(monkeypatc
     monkeypatch.setitem(studies.NOTEBOOKS, "interference", studies.NOTEBOOKS["interference"][:1])
     fresh = studies.run(" Interference", Preset="PAPER", seeds="50")
     studies.save(fresh, tmp_path)
-    stored = studies.run("interference", preset="published").where("addition").rows
-    for rows in (fresh.rows, read_table(tmp_path / "interference.csv", COLUMNS)):
+    stored = studies.run("interference", preset="published").where("addition").rows.reset_index()
+    for rows in (fresh.rows, read_table(tmp_path / "interference.csv", COLUMNS).reset_index()):
         assert rows["condition"].tolist() == stored["condition"].tolist()
         # On another processor, rounding may change a few answers.
         allowed = stored["margin"] + stored["measure"].map({"error": 1e-5}).fillna(0.5)

@@ -216,3 +216,12 @@ def test_every_stored_float_comes_back_as_it_was(tmp_path):
 def test_the_summary_as_csv_keeps_a_formula_as_text(tmp_path):
     made_up({"=1+1": [[[90], [50, 80]]]}).to_csv(tmp_path / "table.csv")
     assert "\n'=1+1,average,65.0," in (tmp_path / "table.csv").read_text("utf-8")
+
+
+def test_spaces_and_capitals_that_an_editor_adds_change_nothing(tmp_path):
+    results = made_up({" a": [A, B]})
+    results.save(tmp_path)
+    header, rows = (tmp_path / "setting1.csv").read_text().split("\n", 1)
+    spaced = rows.replace(",", ", ").replace("\n", " \n   \n")
+    (tmp_path / "setting1.csv").write_text(f"{header.title()}\n{spaced}")
+    assert Results.load(tmp_path).accuracy.equals(results.accuracy)
