@@ -3,8 +3,17 @@
 It shares only the seeds with wfcore. The friction curve is the formula as the paper prints it.
 """
 
+import inspect
+
 import torch
 from torch.nn.functional import cross_entropy
+from torch.optim import lr_scheduler
+
+SCHEDULERS = {
+    "constant": lambda optimizer, steps: lr_scheduler.ConstantLR(optimizer, 1),
+    "cosine": lr_scheduler.CosineAnnealingLR,
+    "linear": lambda optimizer, steps: lr_scheduler.LinearLR(optimizer, 1, 0, steps),
+}
 
 
 def printed_curve(w, mu):
@@ -30,15 +39,19 @@ def naive_train(run, mu=0.0):
     torch.manual_seed(run.seed_for("weights"))
     model = run.protocol.model()
     for index, (x, y), batches in naive_tasks(run):
-        name, rate = run.optimizer if index else run.first_optimizer
-        kind = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}[name]
-        optimizer = kind(model.parameters(), lr=rate)
+        name, rate, momentum, decay, schedule = run.optimizer if index else run.first_optimizer
+        kind = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam, "adamw": torch.optim.AdamW}[name]
+        options = {"momentum": momentum} if momentum else {}
+        optimizer = kind(model.parameters(), lr=rate, weight_decay=decay, **options)
+        scheduler = SCHEDULERS[schedule](optimizer, len(batches))
+        keywords = {"task": index} if "task" in inspect.signature(model.forward).parameters else {}
         torch.manual_seed(run.seed_for("dropout", index))
         for rows in batches:
             optimizer.zero_grad()
-            cross_entropy(model(x[rows]), y[rows]).backward()
+            cross_entropy(model(x[rows], **keywords), y[rows]).backward()
             before = [w.detach().clone() for w in model.parameters()]
             optimizer.step()
+            scheduler.step()
             if index:
                 for w, old in zip(model.parameters(), before, strict=True):
                     w.data = old + printed_curve(old, mu) * (w.data - old)

@@ -30,7 +30,7 @@ def read_dataset(where: str, dataset: Any) -> list[Tensor]:
                 raise InputError(
                     f"{where}: the Dataset gives other inputs at each reading, but a task is read "
                     "once, which would lose the augmentation. Leave out its random transforms, "
-                    "and apply them in the model's forward, if self.training."
+                    "and use compare's crop and flip, or augment in the model's forward."
                 )
         return [
             torch.cat([batch[field] for batch in batches] or [torch.empty(0)]) for field in (0, 1)

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 import wfcore as wf
 from naive import naive_train
@@ -76,3 +77,25 @@ def test_kept_weights_give_the_reported_accuracy_also_from_the_cache():
             right = model(tasks[1].test.inputs).argmax(1) == tasks[1].test.labels
             assert results.per_seed("sgd").loc[seed, "task 2"] == 2 * right.sum()
         assert list(results.weights["sgd"]) == [0, 1]
+
+
+def test_kept_weights_survive_saving_and_are_never_lost_or_altered(tmp_path):
+    kept = wf.compare(toy_tasks(), smooth_net, ["sgd", wf.Arm("same")], keep_weights=True, **HERE)
+    kept.save(tmp_path)
+    wf.compare(toy_tasks(), smooth_net, ["sgd", "adam"], **HERE).save(tmp_path)
+    loaded = wf.Results.load(tmp_path)
+    assert loaded.arms == ["sgd", "same", "adam"]
+    torch.testing.assert_close(loaded.weights, kept.weights, atol=0, rtol=0)
+    assert list(loaded.weights["sgd"][1]) == list(smooth_net().state_dict())
+    (tmp_path / "comparison.safetensors").write_bytes(b"other")
+    with pytest.raises(wf.InputError, match=r"comparison\.safetensors"):
+        wf.Results.load(tmp_path)
+
+
+def test_the_plot_over_tasks_shows_the_running_average(capsys):
+    results = wf.compare(toy_tasks(3), smooth_net, [wf.Arm("_$a")], **HERE)
+    assert "% on validation" in capsys.readouterr().err
+    figure = results.plot_over_tasks()
+    running = results.accuracy.groupby("after_task")["accuracy"].mean()
+    assert figure.axes[0].lines[0].get_ydata() == pytest.approx(running.to_numpy())
+    assert len(figure.legends[0].texts) == 1

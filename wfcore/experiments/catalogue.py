@@ -69,7 +69,8 @@ def _settings_1_and_2() -> Iterator[Experiment]:
     adam = replace(_arm("adam"), rate=0.01)
     friction = _throughout("friction", mu=(50, 100, 200, 500, 1000, 2000))
     # The control starts from friction's own first network, and only then lowers its rate.
-    control = replace(_throughout("sgd-tuned"), first_rate=0.01)
+    slow = _throughout("sgd-tuned", rate=(3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3))
+    control = replace(slow, first_rate=0.01)
     written = (replace(adam, throughout=True), _throughout("sgd"), control, friction)
     yield _two_tasks("setting1-as-written", digits_first, written, first_rate=0.01)
     yield _two_tasks("setting2-as-written", clothes_first, written, first_rate=0.01)

@@ -36,13 +36,15 @@ class Stage(NamedTuple):
     new_model: Callable[[], nn.Module]
     """Builds another network as the run's first was built, with weights of its own."""
     optimizer: str
-    """This task's optimizer: "sgd" or "adam"."""
+    """This task's optimizer: "sgd", "adam" or "adamw"."""
     epochs: int
     """How many epochs this task has."""
     epoch: int = 0
     """In `draw`, how many of them are done."""
     method: "Method | None" = None
     """The run's method. It is not `self` where one method calls the hooks of another."""
+    weight_decay: float = 0.0
+    """That of this task's optimizer."""
 
 
 class Step(NamedTuple):
@@ -51,7 +53,7 @@ class Step(NamedTuple):
     task: int
     """The task's index, from 0."""
     inputs: Tensor
-    """This step's examples of the task."""
+    """This step's examples of the task, cropped and flipped if the comparison asks for that."""
     labels: Tensor
     """Their classes."""
     weights: Tensors
@@ -59,7 +61,7 @@ class Step(NamedTuple):
     previous: Tensors
     """The same parameters as the last task left them."""
     rate: Any
-    """The learning rate."""
+    """The learning rate, as the schedule has it at this step."""
     state: Any
     """The method's state."""
     draws: Tensors
@@ -70,6 +72,8 @@ class Step(NamedTuple):
     mode. For other weights, `training=False` asks for that mode."""
     task_aware: bool
     """Whether the model takes the task's index."""
+    augment: Callable[[Tensor], Tensor] = lambda inputs: inputs
+    """Crops and flips other inputs, such as stored ones, with this step's own random draws."""
     batch: Any = None
     """In `loss`: the inputs and labels that `Method.batch` returned."""
     logits: Any = None

@@ -59,9 +59,13 @@ def _quicker_on_inputs(stage: Stage, matrices: Tensors) -> list[str]:
     """Under SGD a linear layer's step is a sum of (output gradient)(input)^T, so G may go on the
     inputs. That is less work where the batch has fewer examples than the layer has units.
 
-    What a subclass or a calling method adds to a step would not pass through those inputs.
+    What weight decay, a subclass or a calling method adds would not pass through those inputs.
     """
-    if stage.optimizer != "sgd" or type(stage.method) is not CurvatureFriction:
+    if (
+        stage.optimizer != "sgd"
+        or stage.weight_decay
+        or type(stage.method) is not CurvatureFriction
+    ):
         return []
     inputs = stage.examples.take(torch.arange(min(8, len(stage.examples)))).inputs
     simple = squares.outer_products(stage.model, inputs, task_keywords(stage.model, stage.task))

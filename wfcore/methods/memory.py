@@ -52,7 +52,9 @@ def recalled(step: Step) -> tuple[Tensor, Tensor, Tensor]:
         step.state[name].index_select(0, step.draws["rows"])
         for name in ("inputs", "labels", "tasks")
     )
-    return as_floats(inputs), labels, tasks
+    # Probabilities are a network's answers to these very inputs, and would not fit a crop.
+    inputs = step.augment(as_floats(inputs)) if labels.ndim == 1 else as_floats(inputs)
+    return inputs, labels, tasks
 
 
 def recalled_loss(step: Step, predict: Callable[[Tensor, int | None], Tensor]) -> Tensor:

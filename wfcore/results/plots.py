@@ -1,12 +1,13 @@
-"""The figure of `Results.plot`."""
+"""The figures of `Results`."""
 
 from collections.abc import Mapping
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import matplotlib as mpl
 import numpy as np
 
-from wfcore.results import tables
+from wfcore.results import metrics, tables
 from wfcore.results.statistics import Interval
 from wfcore.results.style import THEME, Plot, colours, text
 
@@ -51,5 +52,25 @@ def final_accuracy(results: "Results") -> Plot:
             values = {arm: Interval.of(table.get(metric, ())) for arm, table in seeds.items()}
             bars(axis, values, colours(seeds).values())
             axis.set(title=text(title), xlim=(0, 100), xlabel="final test accuracy (%)")
+        figure.suptitle(text(note(results)), fontsize="medium", color="0.3")
+    return figure
+
+
+def over_tasks(results: "Results") -> Plot:
+    """A line for each arm: its average accuracy on the tasks so far, inside its interval."""
+    tasks = range(1, len(results.protocol()["tasks"]) + 1)
+    lines = []
+    with mpl.rc_context(THEME):
+        figure = Plot(figsize=(7, 3.6), dpi=130, layout="constrained")
+        axis = figure.subplots()
+        for (arm, colour), marker in zip(colours(results.arms).items(), cycle("os^DvPX")):
+            averages = metrics.averages_so_far(results.select(arm).accuracy)
+            mean, margin, _ = np.transpose([Interval.of(averages.get(n, ())) for n in tasks])
+            lines += axis.plot(tasks, mean, color=colour, marker=marker, markersize=4)
+            axis.fill_between(tasks, mean - margin, mean + margin, color=colour, alpha=0.15, lw=0)
+        axis.set(xlabel="tasks learned", ylabel="test accuracy on those tasks (%)")
+        axis.set_ylim(*np.clip(axis.get_ylim(), 0, 100))
+        axis.locator_params("x", integer=True)
+        figure.legend(lines, [*map(text, results.arms)], loc="outside right center", frameon=False)
         figure.suptitle(text(note(results)), fontsize="medium", color="0.3")
     return figure

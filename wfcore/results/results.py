@@ -30,7 +30,7 @@ class Results:
     records: store.Records
     tables: store.Tables
     weights: Mapping[str, Mapping[int, Any]] = field(default_factory=dict)
-    """State dicts by arm and seed, from `keep_weights=True`. `save` does not write them."""
+    """State dicts by arm and seed, from `keep_weights=True`. `save` writes them too."""
 
     @classmethod
     def from_rows(
@@ -178,6 +178,15 @@ class Results:
             figure.savefig(path)
         return figure
 
+    def plot_over_tasks(self, path: str | Path | None = None) -> "Figure":
+        """Average accuracy as tasks accumulate, also written to `path` (.png, .pdf or .svg)."""
+        from wfcore.results.plots import over_tasks
+
+        figure = over_tasks(self)
+        if path is not None:
+            figure.savefig(path)
+        return figure
+
     def save(self, folder: str | Path, *, replace: bool = False) -> None:
         """Write these arms into `folder`, keeping the experiment's other arms that are there.
 
@@ -207,7 +216,10 @@ class Results:
                     )
                 kept = old.select(*(arm for arm in old.arms if arm not in self.records))
                 merged = (kept + self).select(*(old.records | self.records))
-            store.write(folder, self.experiment, merged.records, merged.tables)
+                # Runs that are repeated keep their stored weights, even if these results lack them.
+                same = {arm: seeds for arm, seeds in old.weights.items() if arm not in lost}
+                merged = dataclasses.replace(merged, weights={**same, **merged.weights})
+            store.write(folder, self.experiment, merged.records, merged.tables, merged.weights)
 
     def _covers(self, arm: str, old: "Results") -> bool:
         keys = ("protocol", "settings", "points", "precision")

@@ -9,10 +9,14 @@ import pandas as pd
 
 from wfcore.checks import InputError
 from wfcore.folders import write_atomically
+from wfcore.results import state_dicts
+from wfcore.results.state_dicts import Weights
 from wfcore.results.text import MEND, as_csv, as_json, read_cells, read_table
 
 # Format 2 has no file for an empty table, and a checksum for each of the others.
 FORMAT = 2
+# What the record calls the file of final weights, which it lists with the tables.
+WEIGHTS = "state_dicts"
 Records = dict[str, dict[str, Any]]
 Tables = dict[str, pd.DataFrame]
 
@@ -39,6 +43,8 @@ def frame(table: str, rows: list[dict[str, Any]]) -> pd.DataFrame:
 
 
 def _path(folder: Path, experiment: str, table: str) -> Path:
+    if table == WEIGHTS:
+        return folder / f"{experiment}.safetensors"
     return folder / (f"{experiment}.csv" if table == "accuracy" else f"{experiment}-{table}.csv")
 
 
@@ -53,16 +59,21 @@ def _summary(table: pd.DataFrame) -> dict[str, Any]:
     return {"rows": len(table), "sha256": hashlib.sha256(as_csv(table)).hexdigest()}
 
 
-def write(folder: Path, experiment: str, records: Records, tables: Tables) -> None:
+def write(
+    folder: Path, experiment: str, records: Records, tables: Tables, weights: Weights
+) -> None:
     filled = {name: table for name, table in tables.items() if len(table)}
     files = {_path(folder, experiment, name): as_csv(table) for name, table in filled.items()}
     summaries = {name: _summary(_in_order(table, records)) for name, table in filled.items()}
+    if weights:
+        files[path := _path(folder, experiment, WEIGHTS)] = state_dicts.as_bytes(weights)
+        summaries[WEIGHTS] = {"sha256": hashlib.sha256(files[path]).hexdigest()}
     content = as_json({"format": FORMAT, "tables": summaries, "arms": records})
     ours = own_files(folder, experiment)
     record = folder / f"{experiment}.json"
     if taken := [path for path in (*files, record) if path.exists() and path not in ours]:
         raise InputError(f"{taken[0]} is not one of wfcore's files. Choose another folder.")
-    for path in ours - {record}:
+    for path in ours - {record, _path(folder, experiment, WEIGHTS)}:
         if extra := set(read_cells(path).columns).difference(*COLUMNS.values()):
             raise InputError(f"Saving would drop the column {min(extra)!r} from {path}.")
     write_atomically(files | {record: content})
@@ -115,10 +126,12 @@ def keys(table: pd.DataFrame) -> list[str]:
     return [c for c in table if c in ("arm", "point", "seed", "after_task", "epoch", "task", "low")]
 
 
-def read(folder: Path, experiment: str) -> tuple[Records, Tables]:
+def read(folder: Path, experiment: str) -> tuple[Records, Tables, Weights]:
     """Refuses files whose content is no longer what was written."""
     records, summaries = _read_record(folder / f"{experiment}.json")
     tables = {name: frame(name, []) for name in COLUMNS}
+    kept = summaries.pop(WEIGHTS, None)
+    weights = state_dicts.read(_path(folder, experiment, WEIGHTS), kept["sha256"]) if kept else {}
     for name, written in summaries.items():
         path = _path(folder, experiment, name)
         table = read_table(path, _types(name))
@@ -137,4 +150,4 @@ def read(folder: Path, experiment: str) -> tuple[Records, Tables]:
                 f"The record or the rows of {arm!r} in {folder / experiment}* do not match their "
                 f"checksum: a value has been altered, or a row lost or added. {MEND}"
             )
-    return records, tables
+    return records, tables, weights

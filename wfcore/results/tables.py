@@ -12,6 +12,7 @@ from wfcore.results.statistics import Interval
 from wfcore.results.store import Records
 
 MAX_TASK_COLUMNS = 4
+OPTIMIZERS = {"sgd": "SGD", "adam": "Adam", "adamw": "AdamW"}
 
 
 def of_rows(rows: Mapping[Any, Any], title: str, columns: Any = None) -> pd.DataFrame:
@@ -53,15 +54,15 @@ def settings_of(record: Mapping[str, Any]) -> str:
     """Such as "SGD 0.01, mu 50"."""
     if record["settings"] is None:
         return "every grid point diverged"
-    name, rate = record["settings"]["optimizer"].values()
+    (_, name), (_, rate), *options = record["settings"]["optimizer"].items()
     searched = {key for point in record["points"].values() for key in point}
     values = [
         f"{key} {value:g}" if isinstance(value, float) else f"{key} {value}"
-        for key, value in record["settings"]["hyperparameters"].items()
-        if isinstance(value, int | float) or key in searched
+        for key, value in (*options, *record["settings"]["hyperparameters"].items())
+        if isinstance(value, int | float) or key in (*searched, "schedule")
     ]
     edge = " (at the grid's edge)" if record["at_edge"] else ""
-    return ", ".join([f"{'SGD' if name == 'sgd' else 'Adam'} {rate:g}", *values]) + edge
+    return ", ".join([f"{OPTIMIZERS[name]} {rate:g}", *values]) + edge
 
 
 def scale(record: Mapping[str, Any]) -> str:

@@ -24,9 +24,11 @@ from wfcore.methods import (
     Replay,
 )
 from wfcore.methods.base import HOOKS, hyperparameters
+from wfcore.training.optimizers import SCHEDULES, Schedule
 from wfcore.training.run import Optimizer
 
-DEFAULT_RATES = {"sgd": 0.01, "adam": 0.001}
+DEFAULT_RATES = {"sgd": 0.01, "adam": 0.001, "adamw": 0.001}
+OPTIONS = Optimizer._fields[1:]
 MAX_POINTS = 1000
 Point = dict[str, Any]
 
@@ -38,12 +40,19 @@ class Arm:
     Args:
         name: what tables and figures call it.
         method: a `Method` subclass, or an instance whose fields hold fixed values.
-        optimizer: "sgd" or "adam".
-        rate: the learning rate; by default 0.01 for SGD and 0.001 for Adam.
-        grid: values to search, for fields of the method and for "rate". Every combination is
-            tried, and the one with the best mean validation accuracy is reported.
+        optimizer: "sgd", "adam" or "adamw".
+        rate: the learning rate; by default 0.01 for SGD and 0.001 for the others.
+        grid: values to search, for fields of the method and for "rate", "momentum",
+            "weight_decay" and "schedule". Every combination is tried,
+            and the one with the best mean validation accuracy is reported.
         throughout: train the first task with this optimizer too, not with the experiment's.
         first_rate: with `throughout`, the learning rate on the first task, if it is another.
+        momentum: SGD's momentum.
+        weight_decay: as in torch, an L2 penalty under "sgd" and "adam" and a decoupled one under
+            "adamw". Unlike torch's, the default is 0 for all three.
+        schedule: how the learning rate changes through each task: "constant", "cosine" or
+            "linear", the last two down to zero; or a function from the share of the task's steps
+            that are done to a multiple of the rate.
     """
 
     name: str
@@ -53,6 +62,9 @@ class Arm:
     grid: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     throughout: bool = False
     first_rate: float | None = None
+    momentum: float = 0.0
+    weight_decay: float = 0.0
+    schedule: Schedule = "constant"
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip():
@@ -60,7 +72,8 @@ class Arm:
         self._check_method()
         object.__setattr__(self, "optimizer", choice("optimizer", self.optimizer, DEFAULT_RATES))
         rate = DEFAULT_RATES[self.optimizer] if self.rate is None else self.rate
-        object.__setattr__(self, "rate", number("rate", rate, positive=True))
+        for key, value in ({key: getattr(self, key) for key in OPTIONS} | {"rate": rate}).items():
+            object.__setattr__(self, key, self._read_option(key, value))
         if self.first_rate is not None:
             if not self.throughout:
                 raise InputError(
@@ -70,7 +83,7 @@ class Arm:
             object.__setattr__(self, "first_rate", first_rate)
         grid = {}
         for typed, values in self.grid.items():
-            key = choice(f"hyperparameter of {self.name!r}", typed, [*self.fields, "rate"])
+            key = choice(f"hyperparameter of {self.name!r}", typed, [*self.fields, *OPTIONS])
             grid[key] = tuple(dict.fromkeys(self._read_values(key, values)))
         object.__setattr__(self, "grid", grid)
         if (size := math.prod(map(len, grid.values()))) > MAX_POINTS:
@@ -104,9 +117,21 @@ class Arm:
         method: Any = self.method
         return {field.name: field.type for field in dataclasses.fields(method)}
 
+    def _read_option(self, key: str, value: Any) -> Any:
+        if key == "schedule" and callable(value):
+            for done in (0.0, 0.5, 0.999):
+                number(f"The schedule's value at {done}", value(done))
+            return value
+        if key == "schedule":
+            return choice(key, value, SCHEDULES)
+        value = number(key, value, positive=key == "rate")
+        if key == "momentum" and (value >= 1 or (value and self.optimizer != "sgd")):
+            raise InputError(f"momentum is for SGD only, and must be below 1, not {value:g}.")
+        return value
+
     def _read_values(self, key: str, values: Any) -> tuple[Any, ...]:
-        if key == "rate":
-            return several(key, values, lambda value: number(key, value, positive=True))
+        if key not in self.fields:  # a method's own field goes before the optimizer's
+            return several(key, values, lambda value: self._read_option(key, value))
         if self.fields[key] in (float, "float"):
             return several(key, values, lambda value: _finite(key, value))
         return several(key, values, lambda v: tuple(v) if isinstance(v, list) else v)
@@ -122,8 +147,9 @@ class Arm:
             method = self.method(**values)
         else:
             method = type(self.method)(**hyperparameters(self.method) | values)
-        rate: Any = point.get("rate", self.rate)
-        return method, Optimizer(self.optimizer, rate)
+        searched = {key: value for key, value in point.items() if key not in self.fields}
+        options = {key: getattr(self, key) for key in OPTIONS} | searched
+        return method, Optimizer(self.optimizer, **options)
 
 
 def plain(value: Any) -> Any:

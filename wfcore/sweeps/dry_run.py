@@ -18,20 +18,20 @@ from wfcore.training.fingerprint import NoFingerprintError, fingerprint
 from wfcore.training.isolation import isolated
 from wfcore.training.learner import Learner, split_tasks
 from wfcore.training.loop import batches, prepare
-from wfcore.training.run import Outcome, Run
+from wfcore.training.run import Optimizer, Outcome, Run
 
 EXAMPLES, BATCH_SIZE, STEPS, RATE = 16, 8, 2, 0.01
 
 
 def dry_run(run: Run) -> Learner:
-    """The learner at its end. It depends on neither the run's seed nor its learning rates."""
+    """The learner at its end. It depends on neither the run's seed nor its optimizers' settings."""
     # A cluster's workers may have a GPU where this machine has none.
     device = run.execution.device if torch.cuda.is_available() else "cpu"
     run = replace(
         run,
         execution=replace(run.execution, device=device, path="eager"),
-        first_optimizer=run.first_optimizer._replace(rate=RATE),
-        optimizer=run.optimizer._replace(rate=RATE),
+        first_optimizer=Optimizer(run.first_optimizer.name, RATE),
+        optimizer=Optimizer(run.optimizer.name, RATE),
         seed=0,
         tested=False,
     )

@@ -75,7 +75,7 @@ class Keys:
         if not is_built_in(run.method):
             name = code, run.first_optimizer.name, run.optimizer.name
             outside.append(self._once(name, lambda: _behaviour(run)))
-        schedule = protocol.epochs, protocol.batch_size, protocol.held_out
+        schedule = protocol.epochs, protocol.batch_size, protocol.held_out, protocol.augmentation
         optimizers = [*run.first_optimizer, *run.optimizer]
         use = [*vars(run.execution).values(), run.seed, run.tested, run.kept]
         return fingerprint([code, outside, repr(data), schedule, optimizers, use])

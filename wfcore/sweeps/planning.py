@@ -132,7 +132,7 @@ def choose_arms(options: Options, known: Mapping[str, Arm]) -> list[Arm]:
     takers = {
         "mu": list(filter(_has_friction, arms)),
         "sgd_rate": [a for a in arms if a.optimizer == "sgd" and "rate" not in a.grid],
-        "adam_rate": [a for a in arms if a.optimizer == "adam" and "rate" not in a.grid],
+        "adam_rate": [a for a in arms if a.optimizer != "sgd" and "rate" not in a.grid],
     }
     chosen = {arm.name: arm for arm in arms}
     for name, value in options.given().items():

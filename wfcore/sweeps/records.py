@@ -37,6 +37,7 @@ def describe_protocol(plan: Plan) -> Row:
         "batch_size": protocol.batch_size,
         "first_rate": plan.first_optimizer.rate,
         **({} if protocol.held_out == VALIDATION_SHARE else {"held_out": protocol.held_out}),
+        **(protocol.augmentation._asdict() if protocol.augmentation else {}),
     }
 
 
@@ -63,8 +64,8 @@ def describe_settings(run: Run) -> Row:
     return {
         "method": type(run.method).__name__,
         "hyperparameters": {k: plain(v) for k, v in hyperparameters(run.method).items()},
-        "first_optimizer": run.first_optimizer._asdict(),
-        "optimizer": run.optimizer._asdict(),
+        "first_optimizer": {k: plain(v) for k, v in run.first_optimizer.chosen().items()},
+        "optimizer": {k: plain(v) for k, v in run.optimizer.chosen().items()},
     }
 
 

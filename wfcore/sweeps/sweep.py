@@ -10,7 +10,7 @@ from wfcore.sweeps.arms import Arm, Point
 from wfcore.sweeps.dry_run import dry_run, is_resumable
 from wfcore.sweeps.planning import TUNING_SEEDS, Plan
 from wfcore.sweeps.workers import Store, execute, kind_of
-from wfcore.training.run import Outcome
+from wfcore.training.run import Outcome, final_score
 
 MAX_RUNS = 10_000
 
@@ -76,12 +76,6 @@ def _after_dry_runs(plan: Plan, arms: Sequence[Arm]) -> Plan:
 
 def _of(arm: Arm, trials: Sequence[Trial]) -> list[Trial]:
     return [trial for trial in trials if trial.arm is arm]
-
-
-def final_score(outcome: Outcome) -> float:
-    """Mean validation accuracy over all tasks, at the end of the last."""
-    end = outcome.accuracy[-1]["after_task"], outcome.accuracy[-1]["epoch"]
-    return fmean(r["validation"] for r in outcome.accuracy if (r["after_task"], r["epoch"]) == end)
 
 
 def best_point(arm: Arm, tuning: Sequence[Trial]) -> Point | None:

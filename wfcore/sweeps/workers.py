@@ -12,7 +12,7 @@ from wfcore.sweeps import cache
 from wfcore.sweeps.keys import Keys
 from wfcore.sweeps.pools import Job, Pool, finished, restart_workers
 from wfcore.training.fingerprint import NoFingerprintError
-from wfcore.training.run import Outcome, Run
+from wfcore.training.run import Outcome, Run, final_score
 
 LARGEST_STACK = 128
 UNKEYED = "#"
@@ -89,6 +89,10 @@ def _train_all(runs: dict[str, Run], store: Store, pool: Pool, label: str) -> No
         for outcomes in finished(jobs, pool):
             for name, outcome in outcomes.items():
                 store.put(name, outcome, runs[name].kept)
+                if not outcome.diverged:
+                    progress.set_postfix_str(
+                        f"last: {final_score(outcome):.1f}% on validation", False
+                    )
             progress.update(len(outcomes))
 
     def left() -> list[list[str]]:
@@ -113,7 +117,7 @@ def kind_of(run: Run) -> tuple[object, ...]:
         for name, value in vars(run.method).items()
         if not isinstance(fields.get(name), float)
     ]
-    optimizers = run.first_optimizer.name, run.optimizer.name
+    optimizers = [(each.name, *each.chosen()) for each in (run.first_optimizer, run.optimizer)]
     shared = run.first_task() is not None
     return type(run.method), *values, *optimizers, shared, run.protocol.epochs, run.tested, run.kept
 

@@ -14,10 +14,10 @@ from wfcore.methods import Method, Plain, Stage, Tensors
 from wfcore.methods.base import hyperparameters
 from wfcore.models import copied, task_keywords, ties
 from wfcore.tasks import Examples
-from wfcore.training import measure
+from wfcore.training import measure, optimizers
 from wfcore.training.isolation import seed_python
 from wfcore.training.run import Outcome, Run
-from wfcore.training.step import Carry, Recipe
+from wfcore.training.step import AUGMENTED, SCHEDULED, Carry, Recipe
 
 Splits = list[dict[str, Examples]]
 
@@ -89,6 +89,7 @@ class Learner:
             optimizer=self.run.optimizer_in(task).name,
             epochs=self.run.protocol.epochs[task],
             method=self.run.method,
+            weight_decay=self.run.optimizer_in(task).weight_decay,
         )
 
     def end_task(self, task: int) -> Any:
@@ -111,6 +112,7 @@ class Learner:
         parameters = dict(self.model.named_parameters())
         weights = {name: w.detach() for name, w in parameters.items() if w.requires_grad}
         floats = {k: v for k, v in hyperparameters(method).items() if isinstance(v, float)}
+        options = {k: v for k, v in optimizer.chosen().items() if k in ("momentum", "weight_decay")}
         state = {} if self.stage.state is None else self.stage.state
         carry = Carry(
             weights=weights,
@@ -124,12 +126,14 @@ class Learner:
             ),
             rate=torch.tensor(optimizer.rate, device=device),
             hyperparameters={k: torch.tensor(v, device=device) for k, v in floats.items()},
+            options={k: torch.tensor(v, device=device) for k, v in options.items()},
         )
         self.adopt(carry)
         bfloat16 = self.run.execution.precision == "bfloat16"
         wants_task = bool(task_keywords(self.model, task))
-        networks, tied = (self.model, copied(self.model, sharing=True).eval()), ties(self.model)
-        return Recipe(*networks, method, optimizer.name, task, wants_task, bfloat16, tied), carry
+        evaluator, tied = copied(self.model, sharing=True).eval(), ties(self.model)
+        fixed = optimizer.name, task, wants_task, bfloat16, tied, self.run.protocol.augmentation
+        return Recipe(self.model, evaluator, method, *fixed), carry
 
     def adopt(self, carry: Carry) -> None:
         """Make the model and state views of `carry`, so that they follow each step."""
@@ -154,10 +158,21 @@ class Learner:
         for name, rows_drawn in draws.items():
             if not isinstance(rows_drawn, Tensor) or not rows_drawn.ndim or len(rows_drawn) < steps:
                 raise InputError(f"draw must give {name!r} as one tensor with {steps:,} rows.")
+        draws = draws | self._own_draws(steps)
         self.stage = self.stage._replace(epoch=self.stage.epoch + 1)
         if not self.outcome.diverged:
             self.outcome.steps += steps
         return rows, draws
+
+    def _own_draws(self, steps: int) -> Tensors:
+        stage, draws = self.stage, {}
+        if (schedule := self.run.optimizer_in(stage.task).schedule) != "constant":
+            span = stage.epoch * steps, steps, stage.epochs * steps
+            draws[SCHEDULED] = optimizers.multiples(schedule, *span)
+        if (augmentation := self.run.protocol.augmentation) is not None:
+            generator = _generator(self.run, f"augmentation {stage.epoch}", stage.task)
+            draws[AUGMENTED] = augmentation.draw(steps, stage.batch_size, generator)
+        return draws
 
     def evaluate(self, epoch: int) -> None:
         """Record the accuracy on every task so far, unless the run has diverged."""

@@ -16,7 +16,8 @@ from wfcore.methods.base import with_values
 from wfcore.training import files
 from wfcore.training.compiler import compiled_step
 from wfcore.training.fingerprint import fingerprint
-from wfcore.training.step import Batch, Carry, Recipe, initial_moments, train_step
+from wfcore.training.optimizers import initial_moments
+from wfcore.training.step import Batch, Carry, Recipe, train_step
 
 
 class CannotStackError(Exception):
@@ -64,7 +65,7 @@ class Eager:
             rounded = {name: w.bfloat16() for name, w in matrices.items()}
             carry = carry._replace(frozen=carry.frozen | rounded)
         self.recipe, self.carry = recipe, carry
-        self.moments = initial_moments(recipe.optimizer, carry.weights)
+        self.moments = initial_moments(recipe.optimizer, carry.weights, carry.options)
 
     def begin_epoch(self) -> None:
         modes.resume_training(self.recipe.model)

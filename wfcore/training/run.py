@@ -5,6 +5,7 @@ import hashlib
 import typing
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from torch import nn
@@ -13,6 +14,8 @@ from wfcore.methods import Method, Plain, Tensors
 from wfcore.models import copied
 from wfcore.modes import remember
 from wfcore.tasks import Task
+from wfcore.training.augmentation import Augmentation
+from wfcore.training.optimizers import Schedule
 
 VALIDATION_SHARE = 0.2
 
@@ -27,10 +30,18 @@ class TaskSource(typing.Protocol):
 
 
 class Optimizer(NamedTuple):
-    """Either "sgd" or "adam", with torch's defaults. Its state starts afresh at each task."""
+    """One of "sgd", "adam" and "adamw". Its state and its schedule start afresh at each task."""
 
     name: str
     rate: float
+    momentum: float = 0.0
+    weight_decay: float = 0.0
+    schedule: Schedule = "constant"
+
+    def chosen(self) -> dict[str, Any]:
+        """Its fields, without those that are switched off."""
+        defaults = self._field_defaults
+        return {k: value for k, value in self._asdict().items() if value != defaults.get(k)}
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,7 @@ class Protocol:
     """The share of each task's training examples that is kept for validation."""
     resumable: bool = True
     """Whether a state dict holds all that the first task leaves in the model."""
+    augmentation: Augmentation | None = None
 
     def training_size(self, examples: int) -> int:
         return examples - max(1, round(self.held_out * examples))
@@ -117,3 +129,9 @@ class Outcome:
     """The checksum of each file that the model or the method read."""
     weights: Tensors = field(default_factory=dict)
     """The final state dict, of a first task that other runs continue from, or of a kept run."""
+
+
+def final_score(outcome: Outcome) -> float:
+    """Mean validation accuracy over all tasks, at the end of the last."""
+    end = outcome.accuracy[-1]["after_task"], outcome.accuracy[-1]["epoch"]
+    return fmean(r["validation"] for r in outcome.accuracy if (r["after_task"], r["epoch"]) == end)

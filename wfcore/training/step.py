@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.func import grad, vmap
-from torch.optim.adam import adam
 from torch.overrides import TorchFunctionMode
 
 from wfcore.inputs import as_floats
@@ -17,6 +16,12 @@ from wfcore.methods import Method, Step, Tensors
 from wfcore.methods.base import overrides, with_values
 from wfcore.models import call
 from wfcore.modes import differentiable
+from wfcore.training import optimizers
+from wfcore.training.augmentation import Augmentation
+from wfcore.training.optimizers import Moments
+
+# What the loop adds to a method's draws: the multiple of the rate, and the crops and flips.
+SCHEDULED, AUGMENTED = "_scheduled", "_augmented"
 
 
 class Recipe(NamedTuple):
@@ -31,6 +36,7 @@ class Recipe(NamedTuple):
     wants_task: bool
     bfloat16: bool
     ties: dict[str, str]
+    augmentation: Augmentation | None
     stacked: bool = False
 
 
@@ -45,29 +51,14 @@ class Carry(NamedTuple):
     state: Any
     rate: Tensor
     hyperparameters: Tensors
+    options: Tensors
+    """The optimizer's momentum and weight decay, unless they are zero."""
 
 
 class Batch(NamedTuple):
     inputs: Tensor
     labels: Tensor
     draws: Tensors
-
-
-class Moments(NamedTuple):
-    """Adam's state; empty for SGD."""
-
-    first: list[Tensor]
-    second: list[Tensor]
-    steps: list[Tensor]
-
-
-def initial_moments(optimizer: str, weights: Tensors) -> Moments:
-    tracked = list(weights.values()) if optimizer == "adam" else []
-    return Moments(
-        [torch.zeros_like(w) for w in tracked],
-        [torch.zeros_like(w) for w in tracked],
-        [torch.zeros((), device=w.device) for w in tracked],
-    )
 
 
 def products_in(device: torch.device, bfloat16: bool) -> torch.autocast:
@@ -88,8 +79,12 @@ def train_step(recipe: Recipe, carry: Carry, moments: Moments, batch: Batch) -> 
         # vmap refuses random draws, which would depend on a run's place in the stack.
         return vmap(one_run)
 
+    if SCHEDULED in batch.draws:
+        carry = carry._replace(rate=carry.rate * batch.draws[SCHEDULED])
+    if recipe.augmentation is not None:
+        batch = batch._replace(inputs=each_run(_new_inputs)(carry, batch))
     raw, gradient, buffers = each_run(_gradient)(carry, batch)
-    direction = _direction(recipe.optimizer, gradient, moments)
+    direction = optimizers.direction(recipe.optimizer, gradient, moments, carry.options)
     update, state = each_run(_update)(carry, batch, raw, direction)
     for place, new in state.items():
         tree_leaves(carry.state)[place].copy_(new)
@@ -146,6 +141,16 @@ def _predict(
         return _forward(recipe, carry, weights, inputs, task)[0]
 
 
+def _augment(recipe: Recipe, batch: Batch, stored: int, inputs: Tensor) -> Tensor:
+    if recipe.augmentation is None:
+        return inputs
+    return recipe.augmentation.apply(batch.draws[AUGMENTED][stored], inputs)
+
+
+def _new_inputs(recipe: Recipe, carry: Carry, batch: Batch) -> Tensor:
+    return _augment(recipe, batch, 0, as_floats(batch.inputs))
+
+
 def _view(recipe: Recipe, carry: Carry, batch: Batch, weights: Tensors) -> Step:
     return Step(
         task=recipe.task,
@@ -158,6 +163,7 @@ def _view(recipe: Recipe, carry: Carry, batch: Batch, weights: Tensors) -> Step:
         draws=batch.draws,
         predict=partial(_predict, recipe, carry),
         task_aware=recipe.wants_task,
+        augment=partial(_augment, recipe, batch, 1),
     )
 
 
@@ -180,7 +186,10 @@ def _gradient(recipe: Recipe, carry: Carry, batch: Batch) -> tuple[Tensors, Tens
         losses, carry.weights, apart
     )
     changed = method.gradient(_view(recipe, carry, batch, carry.weights), dict(whole))
-    return raw, {name: changed[name] for name in whole}, buffers
+    changed = {name: changed[name] for name in whole}
+    if recipe.optimizer != "adamw":
+        changed = optimizers.decayed(changed, carry.weights, carry.options)
+    return raw, changed, buffers
 
 
 def _by_transform(losses: Callable[..., Any], weights: Tensors, apart: bool) -> Any:
@@ -215,37 +224,13 @@ def _by_autograd(losses: Callable[..., Any], weights: Tensors, apart: bool) -> A
     return gradient(loss) if apart else whole, whole, {k: b.detach() for k, b in buffers.items()}
 
 
-def _direction(optimizer: str, gradient: Tensors, moments: Moments) -> Tensors:
-    """Minus the optimizer's step at rate 1, so that each run of a stack can have its own rate."""
-    if optimizer == "sgd":
-        return gradient
-    steps = {name: torch.zeros_like(g) for name, g in gradient.items()}
-    on_gpu = moments.steps[0].is_cuda
-    adam(
-        list(steps.values()),
-        list(gradient.values()),
-        moments.first,
-        moments.second,
-        [],
-        moments.steps,
-        foreach=False,
-        capturable=on_gpu,
-        amsgrad=False,
-        beta1=0.9,
-        beta2=0.999,
-        lr=1.0,
-        weight_decay=0.0,
-        eps=1e-8,
-        maximize=False,
-    )
-    return {name: -step for name, step in steps.items()}
-
-
 def _update(
     recipe: Recipe, carry: Carry, batch: Batch, raw: Tensors, direction: Tensors
 ) -> tuple[Tensors, dict[int, Tensor]]:
     """The update, and those leaves of the state that change."""
     step = _view(recipe, carry, batch, carry.weights)
+    if recipe.optimizer == "adamw":
+        direction = optimizers.decayed(direction, carry.weights, carry.options)
     # The rate is a tensor: given a float, inductor has compiled w.add(a @ b, alpha=-rate) as
     # w + a @ b, which is gradient ascent.
     minus_rate = -carry.rate

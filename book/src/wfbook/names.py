@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from wfcore.results.tables import OPTIMIZERS
+
 METHODS = {
     "adam": "Adam",
     "adam-tuned": "Adam, tuned learning rate",
@@ -56,11 +58,11 @@ def settings(record: Mapping[str, Any]) -> str:
     """Such as "SGD at 0.01, μ = 50"."""
     if record["settings"] is None:
         return "every setting diverged"
-    optimizer, rate = record["settings"]["optimizer"].values()
+    optimizer, rate, *_ = record["settings"]["optimizer"].values()
     values = record["settings"]["hyperparameters"].items()
     shown = [f"{PARAMETERS[key]}\xa0=\xa0{value:g}" for key, value in values if key in PARAMETERS]
     edge = " (at the edge of the search)" * bool(record["at_edge"])
-    return ", ".join([f"{method(optimizer)}\xa0at\xa0{rate:g}", *shown]) + edge
+    return ", ".join([f"{OPTIMIZERS[optimizer]}\xa0at\xa0{rate:g}", *shown]) + edge
 
 
 def series(words: list[str]) -> str:

@@ -50,7 +50,7 @@ def test_a_python_block_runs_alone(name, tmp_path, monkeypatch, capsys):
     assert re.search(r"\d", printed)
     # Each program with a loop of its own keeps most of both tasks.
     assert all(float(accuracy) > 0.5 for accuracy in re.findall(r"MNIST (0\.\d+)\n", printed))
-    for written in re.findall(r'\.(?:plot|to_latex)\("(.*?)"', block):
+    for written in re.findall(r'\.(?:plot\w*|to_latex)\("(.*?)"', block):
         assert (tmp_path / written).stat().st_size > 0
 
 

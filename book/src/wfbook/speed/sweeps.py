@@ -15,7 +15,7 @@ from wfcore.sweeps.settings import Settings
 from wfcore.training import measure
 from wfcore.training.devices import has_bfloat16
 from wfcore.training.learner import Learner, split_tasks
-from wfcore.training.run import Run
+from wfcore.training.run import Run, final_score
 
 SWEEP = {"preset": "paper", "arms": "adam,sgd,friction", "epochs": (5, 10), "seeds": 2}
 SAME_ACCURACY = 2.0
@@ -26,7 +26,7 @@ def _plain_loop(run: Run) -> float:
     splits = split_tasks(run)
     model = Learner(run, splits, None).model
     for task, (split, epochs) in enumerate(zip(splits, run.protocol.epochs, strict=True)):
-        name, rate = run.optimizer_in(task)
+        name, rate, *_ = run.optimizer_in(task)
         weights, (inputs, labels) = model.parameters(), split["train"]
         optimizer = (
             torch.optim.SGD(weights, rate)
@@ -58,6 +58,6 @@ def cases(device: str) -> Iterator[Timing]:
     theirs = seconds(partial(scores.extend, map(_plain_loop, runs)), device)
     case = f"sweep of Setting 1, {len(trials)} runs of 5 + 10 epochs"
     for precision, (time, _, done) in ours.items():
-        score = fmean(sweep.final_score(trial.outcome) for trial in done)
+        score = fmean(final_score(trial.outcome) for trial in done)
         require_alike(case, score, fmean(scores), SAME_ACCURACY)
         yield Timing(case, "plain loop", precision, time, theirs, 0.0)
