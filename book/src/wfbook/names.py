@@ -18,6 +18,9 @@ METHODS = {
     "ewc++": "EWC++",
     "agem": "A-GEM",
     "pnn": "PNN",
+    "si": "SI",
+    "lwf": "LwF",
+    "der++": "DER++",
     "replay": "Replay",
     "replay-equal": "Replay, equal memory",
     "curvature-friction": "Curvature friction",
@@ -39,7 +42,7 @@ METHODS = {
     "falling": "Falling friction",
 }
 ARMS = {name: arm for arm, name in METHODS.items()}
-PARAMETERS = {"mu": "μ", "rate": "learning rate", "strength": "strength"}
+PARAMETERS = {"mu": "μ", "rate": "learning rate", "strength": "strength", "alpha": "alpha"}
 
 
 def method(arm: str) -> str:
@@ -48,7 +51,7 @@ def method(arm: str) -> str:
 
 def in_a_sentence(arm: str) -> str:
     name, _, variant = method(arm).partition(", ")
-    proper = name.startswith(("Adam", "Hessian", "Gaussian")) or not name[1:2].islower()
+    proper = name.startswith(("Adam", "Hessian", "Gaussian", "LwF")) or not name[1:2].islower()
     variant = {"tuned learning rate": "a tuned learning rate"}.get(variant, variant)
     name = name if proper else name[0].lower() + name[1:]
     return f"{name} with {variant.removeprefix('with ')}" if variant else name
