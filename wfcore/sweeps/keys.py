@@ -66,7 +66,8 @@ class Keys:
         shared = self._once(
             "shared", lambda: fingerprint([loop, source, model, built_digest(model)])
         )
-        return fingerprint([shared, self._once(kind, lambda: fingerprint(kind)), vars(run.method)])
+        given = vars(run.method), run.first_optimizer.schedule, run.optimizer.schedule
+        return fingerprint([shared, self._once(kind, lambda: fingerprint(kind)), given])
 
     def of(self, run: Run) -> str:
         protocol, code = run.protocol, self.code(run)

@@ -76,7 +76,7 @@ def test_an_arm_trains_on_a_gpu_as_on_a_cpu(arm, model):
     def on(device):
         runs = []
         for seed, point in enumerate((arm.points()[0], arm.points()[-1])):
-            method, (name, rate) = arm.at(point)
+            method, (name, rate, *_) = arm.at(point)
             method = replace(method, patterns=20) if hasattr(method, "patterns") else method
             optimizer, execution = (
                 Optimizer(name, min(rate, 0.01)),
