@@ -34,6 +34,7 @@ def test_a_notebook_trains_and_plots_from_any_folder(tmp_path):
     assert sum("image/svg+xml" in output for output in outputs) == 4
     assert "not the paper's scale" in text
     assert "<td>7, 9</td>" in text  # among the settings that it resolved
+    assert "Verdict" not in text
     assert not (tmp_path / "cache").exists()
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from wfbook.claims import verdicts
 from wfbook.claims.verdicts import Claim, comparable, exceeds_zero, reproduces
 from wfcore.folders import results_folder
 from wfcore.results import metrics
@@ -48,6 +49,13 @@ def claims(results: Results) -> Iterator[Claim]:
     for key, words in wording.items():
         found, target = Interval.of(ours(results, *key)), reported[key]
         yield Claim(words, f"{target:.2f}", str(found), reproduces(found, target))
+
+
+def table(results: Results) -> pd.DataFrame:
+    """A run on the sample is no test of the paper, so it gets no verdicts."""
+    judged = verdicts.table(claims(results))
+    full = all(record["preset"] == "paper" for record in results.records.values())
+    return judged if full else judged.drop(columns="Verdict")
 
 
 def order_matters(first: Results, second: Results, words: str) -> Claim:
