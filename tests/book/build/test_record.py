@@ -101,13 +101,21 @@ def test_friction_beats_its_controls_in_setting_1_and_not_in_setting_2():
     first, second = map(wf.published, paper.SETTINGS)
     for pair in CONTROLS.items():
         assert min(difference(first, *pair, task).low for task in ("task 1", "task 2")) > 0
-        assert difference(second, *pair).low < 0
+        assert difference(second, *pair).mean < 0
         assert (
             difference(second, *pair, "task 1").high < 0 < difference(second, *pair, "task 2").low
         )
     assert second.records["friction-tuned"]["settings"]["hyperparameters"]["mu"] == 0
     for results in (first, second):
         assert all(difference(results, "joint", arm).low > 4 for arm in CONTROLS)
+
+
+@pytest.mark.parametrize("reading", ["", "-as-written"])
+def test_tuned_sgd_comes_within_three_points_in_setting_1_and_wins_setting_2(reading):
+    first, second = (
+        difference(wf.published(name + reading), "friction", "sgd-tuned") for name in paper.SETTINGS
+    )
+    assert second.high < 0 < first.low < first.high < 3
 
 
 def test_what_the_book_says_of_the_other_readings():

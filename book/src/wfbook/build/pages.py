@@ -86,9 +86,7 @@ def _of_a_setting(results: Results) -> dict[str, Any]:
     return {
         "paper": {"learned": f"{paper.numbers(results.experiment)['adam', 1, 1]:.2f}"},
         "claims": to_html(paper.table(results)),
-        "steps": to_html(findings.gain_in_steps(results))
-        if "sgd-tuned" in results.arms
-        else "",  # TEMP
+        "steps": to_html(findings.gain_in_steps(results)),
     }
 
 
