@@ -118,6 +118,12 @@ def test_tuned_sgd_comes_within_three_points_in_setting_1_and_wins_setting_2(rea
     assert second.high < 0 < first.low < first.high < 3
 
 
+def test_friction_learns_the_new_task_as_well_in_one_of_four_tests():
+    tables = (paper.table(wf.published(name)) for name in READINGS)
+    verdicts = [table.loc[paper.LEARNS_AS_WELL, "Verdict"][2:] for table in tables]
+    assert verdicts == ["not reproduced"] * 3 + ["reproduced"]
+
+
 def test_what_the_book_says_of_the_other_readings():
     for name in paper.SETTINGS:
         written, closest = wf.published(f"{name}-as-written"), wf.published(name)

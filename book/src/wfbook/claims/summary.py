@@ -8,7 +8,7 @@ from wfbook import names
 from wfbook.claims import paper, sequence_claims
 from wfbook.claims.findings import difference
 from wfbook.claims.sequence_claims import RIVALS
-from wfbook.claims.verdicts import FAILS, HOLDS, overall
+from wfbook.claims.verdicts import FAILS, HOLDS, UNSURE, overall
 from wfbook.speed import costs
 from wfbook.theory import counterexamples
 from wfcore.results import tables
@@ -39,9 +39,10 @@ def _two_tasks(experiments: Mapping[str, Results], claim: str, metric: str, word
     )
     gaps = [abs(difference(results, "friction", "adam", metric).mean) for results in closest]
     differing = [b for a, b in zip(ours, other, strict=True) if a != b]
-    count = "each" if differing[1:] else "one"
-    aside = f" At the paper's stated learning rate, {count} of two tests is "
-    aside = aside + " or ".join(sorted(set(differing))) + "." if differing else ""
+    verbs = {HOLDS: "holds", FAILS: "fails", UNSURE: "is inconclusive"}
+    there = " or ".join(verbs[verdict] for verdict in dict.fromkeys(differing))
+    count = "both experiments" if differing[1:] else "one of two experiments"
+    aside = f" At the paper's stated learning rate, the claim {there} in {count}." * bool(differing)
     return overall(ours), words.format(_span(gaps)) + aside
 
 
