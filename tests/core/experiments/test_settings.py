@@ -9,6 +9,7 @@ import wfcore as wf
 from toys import HERE, smooth_net, toy_tasks
 from wfcore.experiments.catalogue import experiment
 from wfcore.sweeps.settings import Settings
+from wfcore.training.run import Optimizer
 
 
 @pytest.mark.parametrize(
@@ -124,8 +125,11 @@ def test_each_parameter_reaches_the_runs():
     typed |= {"widths": "5,6", "batch_size": 9, "arms": "Adam, friction, sgd_tuned"}
     plan, arms = experiment("setting2").plan(Settings.read(typed))
     adam, friction, tuned = (plan.run(arm, arm.points()[0], 0) for arm in arms)
-    assert (adam.optimizer, adam.first_optimizer) == (("adam", 0.3), ("adam", 0.4))
-    assert (friction.optimizer, friction.method.mu) == (("sgd", 0.2), 7)
+    assert (adam.optimizer, adam.first_optimizer) == (
+        Optimizer("adam", 0.3),
+        Optimizer("adam", 0.4),
+    )
+    assert (friction.optimizer, friction.method.mu) == (Optimizer("sgd", 0.2), 7)
     assert tuned.optimizer.rate != 0.2
     assert (plan.protocol.epochs, plan.protocol.batch_size) == ((3, 4), 9)
     assert plan.protocol.model().head.weight.shape == (10, 6)
@@ -135,5 +139,5 @@ def test_each_parameter_reaches_the_runs():
 def test_as_written_every_arm_uses_its_own_optimizer_at_the_stated_rate():
     plan, arms = experiment("setting1-as-written").plan(Settings())
     runs = [plan.run(arm, arm.points()[0], 0) for arm in arms]
-    expected = [("adam", 0.01), ("sgd", 0.01), ("sgd", 0.01)]
+    expected = [Optimizer(name, 0.01) for name in ("adam", "sgd", "sgd")]
     assert [run.first_optimizer for run in runs] == [run.optimizer for run in runs] == expected

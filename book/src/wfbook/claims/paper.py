@@ -18,7 +18,7 @@ LEARNS_AS_WELL = "Friction learns the new task as well as Adam"
 
 def numbers(experiment: str) -> dict[tuple[str, int, int], float]:
     """The paper's accuracies by (arm, after_task, task), for any reading of a setting."""
-    table = pd.read_csv(results_folder() / "reported" / "paper.csv", float_precision="round_trip")
+    table = pd.read_csv(results_folder() / "reported" / "paper.csv")
     rows = table[table["experiment"] == experiment.partition("-")[0]]
     return {(r.arm, r.after_task, r.task): r.accuracy for r in rows.itertuples()}
 

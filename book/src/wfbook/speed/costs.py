@@ -14,9 +14,7 @@ EXTRA_ARMS = ("curvature-friction", "replay-equal")
 
 
 def load() -> pd.DataFrame:
-    return pd.read_csv(
-        results_folder() / "speed" / "costs.csv", index_col="arm", float_precision="round_trip"
-    )
+    return pd.read_csv(results_folder() / "speed" / "costs.csv", index_col="arm")
 
 
 def save(costs: pd.DataFrame, folder: Path) -> None:

@@ -41,7 +41,7 @@ def _target(case: str, peer: str, precision: str) -> float | None:
 
 
 def load(folder: Path) -> pd.DataFrame:
-    return pd.read_csv(folder / FILE, float_precision="round_trip")
+    return pd.read_csv(folder / FILE)
 
 
 def save(timings: pd.DataFrame, folder: Path) -> None:
