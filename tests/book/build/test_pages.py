@@ -147,11 +147,11 @@ def test_the_pdf_has_every_chapter_where_its_contents_say():
         pytest.skip("`make pdf` has not been run")
 
     def letters(text):
-        return "".join(unicodedata.normalize("NFKC", text).split())
+        return unicodedata.normalize("NFKC", text).replace(" ", "")
 
     pages = [letters(page.extract_text()) for page in PdfReader(HTML / pdf.NAME).pages]
     for name in PAGES:
         title = letters(re.search("<h1>(.*?)<a", source(f"{name}.html").decode())[1])
         number = int(re.findall(rf"{re.escape(title)}(\d+)", pages[0])[-1])
-        assert title in pages[number - 1]
+        assert title in pages[number - 1].replace("\n", "")
     assert pdf.NAME.encode() in source("index.html")
