@@ -124,11 +124,12 @@ def substitutions() -> dict[str, Any]:
         values[name] |= _of_the_closest_reading(experiments[name])
     tuned, measured = experiments["setting3"], costs.load()
     untuned = sequence_claims.with_untuned_rivals(tuned, experiments["setting3-as-written"])
+    main_claims = summary.table(experiments)
     return {
         **values,
         "band": f"{verdicts.BAND:g}",
-        "summary": to_markdown(summary.table(experiments, linked=True)),
-        "plain_summary": to_markdown(summary.table(experiments, linked=False)),
+        "summary": to_markdown(summary.linked(main_claims)),
+        "plain_summary": to_markdown(main_claims),
         "order_claims": _claims(order),
         "tuned_claims": _claims(sequence_claims.against_the_rivals(tuned)),
         "untuned_claims": _claims(sequence_claims.against_the_rivals(untuned)),

@@ -74,7 +74,7 @@ def _proof() -> Row:
     return overall([HOLDS, FAILS]), words
 
 
-def table(experiments: Mapping[str, Results], *, linked: bool) -> pd.DataFrame:
+def table(experiments: Mapping[str, Results]) -> pd.DataFrame:
     rows = (
         _two_tasks(
             experiments, paper.KEEPS_MORE, "task 1", "Accuracy on the old task is {} points higher."
@@ -87,8 +87,11 @@ def table(experiments: Mapping[str, Results], *, linked: bool) -> pd.DataFrame:
         _cost("memory"),
         _proof(),
     )
-    claims = [f"[{claim}]({page})" if linked else claim for claim, page in PAGES.items()]
     cells = [(verdict.replace(" ", "\xa0"), evidence) for verdict, evidence in rows]
     return tables.of_rows(
-        dict(zip(claims, cells, strict=True)), "The paper's claim", ["Verdict", "What we measured"]
+        dict(zip(PAGES, cells, strict=True)), "The paper's claim", ["Verdict", "What we measured"]
     )
+
+
+def linked(claims: pd.DataFrame) -> pd.DataFrame:
+    return claims.rename(index=lambda claim: f"[{claim}]({PAGES[claim]})")
