@@ -158,6 +158,8 @@ def test_what_the_book_says_of_setting_3():
     assert difference(tuned, "friction-tuned", "sgd-tuned").low > 0
     seconds = costs.load()["seconds"]
     assert seconds["ewc++"] == pytest.approx(seconds["friction-tuned"], rel=0.1)
+    for arm, control in (("friction", "sgd"), ("friction-tuned", "sgd-tuned")):
+        assert 4 / 3 < seconds[arm] / seconds[control] < 3 / 2
     assert difference(tuned, "ewc++", "friction-tuned").low > 0
     for arm in ("ewc", "agem", "pnn", "replay"):
         assert tuned.per_seed(arm)["average"].min() > 90
